@@ -1,0 +1,138 @@
+"""The two kinds of column. A single value is a column of length one, as in R."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask, Rows
+from modelspec.syntax.nodes import number_label
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Float64, with NaN for missing. Logicals are 0 and 1; dates are days since 1970."""
+
+    values: Floats
+    kind: Literal["number", "logical", "date"] = "number"
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows) -> "Numbers":
+        return Numbers(self.values[rows], self.kind)
+
+    def missing(self) -> Mask:
+        return np.isnan(self.values)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Places in `levels`, with -1 for missing. The levels of text are in alphabetical order; others as declared."""
+
+    codes: Ints
+    levels: tuple[str, ...]
+    kind: Literal["text", "factor", "ordered"] = "text"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Rows) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.kind)
+
+    def missing(self) -> Mask:
+        return self.codes < 0
+
+    def recode(self, levels: Sequence[str]) -> "Labels":
+        """The same values over other levels; one that is not among them becomes missing."""
+        if tuple(levels) == self.levels:
+            return self
+        place = {level: code for code, level in enumerate(levels)}
+        lookup = np.array([*(place.get(level, -1) for level in self.levels), -1])
+        return Labels(lookup[self.codes], tuple(levels), self.kind)
+
+    def used(self) -> "Labels":
+        """Without the levels that do not occur."""
+        seen = np.zeros(len(self.levels) + 1, dtype=bool)
+        seen[self.codes] = True
+        return self.recode([level for level, occurs in zip(self.levels, seen.tolist(), strict=False) if occurs])
+
+    def strings(self) -> list[str | None]:
+        return [self.levels[code] if code >= 0 else None for code in self.codes.tolist()]
+
+
+Column = Numbers | Labels
+
+
+def alphabetical(label: str) -> tuple[str, str, str]:
+    """A sort key that is the same in any locale: base letters, then accents, then case."""
+    folded = label.casefold()
+    if label.isascii():
+        return folded.replace("_", " "), folded, label.swapcase()
+    folded = unicodedata.normalize("NFKD", folded)
+    return "".join(c for c in folded if not unicodedata.combining(c)).replace("_", " "), folded, label.swapcase()
+
+
+def text(codes: Ints, labels: Sequence[str]) -> Labels:
+    """A text column from codes into labels, which may come in any order and more than once."""
+    return Labels(codes, tuple(labels)).recode(sorted(set(labels), key=alphabetical))
+
+
+def strings(values: Sequence[str | None]) -> Labels:
+    return text(np.array([-1 if v is None else i for i, v in enumerate(values)], int), [v or "" for v in values]).used()
+
+
+def as_labels(column: Column) -> Labels:
+    """Any column as levels: numbers ascending, labelled as R does."""
+    if isinstance(column, Labels):
+        return column
+    codes, values = distinct(column.values)
+    labels = [label_of(value, column.kind) for value in values.tolist()]
+    # Numbers that differ by rounding noise get one label, and so one level.
+    return Labels(codes, tuple(labels), "factor").recode(list(dict.fromkeys(labels)))
+
+
+def label_of(value: float, kind: str = "number") -> str:
+    if kind == "logical":
+        return "TRUE" if value else "FALSE"
+    if kind == "date" and abs(value) < 1e7:
+        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")
+    # Whole numbers are often codes: 100000 must not become 1e+05, nor two long ones fall together.
+    return str(int(value)) if abs(value) < 2**53 and value % 1 == 0 else number_label(value)
+
+
+def distinct(values: Floats) -> tuple[Ints, Floats]:
+    """Each value's place among the distinct ones (-1 for NaN), and those in ascending order."""
+    if len(values) > 1000:
+        low, high = values.min(), values.max()
+        if high - low < len(values) and ((whole := values.astype(np.intp)) == values).all():
+            codes, present = compact(whole - int(low), int(high - low) + 1)
+            return codes, present + low
+    missing = np.isnan(values)
+    found = np.unique(values[~missing])
+    return np.where(missing, -1, np.searchsorted(found, values)), found
+
+
+def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Number afresh, in order, the codes below `size` that occur. Also gives the old code of each new one."""
+    if size > 4 * len(codes) + 1000:
+        present, renumbered = np.unique(codes, return_inverse=True)
+        return renumbered, present
+    seen = np.zeros(size, dtype=bool)
+    seen[codes] = True
+    return (codes if seen.all() else (np.cumsum(seen) - 1)[codes]), np.flatnonzero(seen)
+
+
+def cross(factors: Sequence[tuple[Ints, int]]) -> tuple[Ints, Ints]:
+    """Number the combinations of codes that occur, the last factor fastest. Also gives each combination's codes.
+
+    A factor is its codes and its number of levels.
+    """
+    codes, present = compact(*factors[0])
+    cells = present[:, None]
+    for other, width in factors[1:]:
+        codes, present = compact(codes * width + other, len(cells) * width)
+        cells = np.column_stack([cells[present // width], present % width])
+    return codes, cells

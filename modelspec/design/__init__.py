@@ -1,0 +1,1 @@
+"""From a formula and data to clean arrays: expressions, the model frame and the model matrix."""

@@ -1,0 +1,265 @@
+"""Build the model frame: evaluate on the whole table, then drop rows with one mask."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.data.columns import Labels, Numbers, as_labels, cross
+from modelspec.design.evaluate import evaluate
+from modelspec.design.frame import Frame, Kind, Variable
+from modelspec.design.scope import Basis, Scope, Value, column, common_length, logical, numbers, stretch
+from modelspec.design.variables import amounts, as_factor, classify, option_columns, with_event
+from modelspec.errors import DataError, SpecError, listing, plural
+from modelspec.results.blocks import Strata
+from modelspec.syntax.nodes import Call, Chain, Formula, Keyword, List, Name, Node, items
+from modelspec.syntax.terms import Terms, expand
+
+
+def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) -> Frame:
+    """Reads the options `where=`, `event=` and those that name columns; others are left to the planner."""
+    named = option_columns(options, scope)
+    responses = _responses(formula.response)
+    terms = _terms(formula, named, scope)
+    kept = _where(options["where"].value, scope) if "where" in options else None
+    counts = numbers(evaluate(named["freq"][0], scope), named["freq"][0]) if "freq" in named else None
+    scope = Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned={})
+
+    others = [*terms.offsets, *formula.strata, *(node for nodes in named.values() for node in nodes)]
+    nodes = {node.label: node for node in (*responses, *terms.variables, *others)}
+    whole = {label: evaluate(node, scope) for label, node in nodes.items()}
+    size = _length(whole, scope)
+    whole = {label: stretch(value, size) for label, value in whole.items()}
+
+    pairwise = formula.response is None and len(terms.variables) > 2
+    optional = {node.label for node in terms.variables} if pairwise else set()
+    rows, dropped, missing, notes = _complete(nodes, whole, optional, scope, size)
+
+    def variable(node: Node, response: bool = False) -> Variable:
+        value = whole[node.label]
+        return classify(node, value if rows is None else value.take(rows), value, response)
+
+    frame = Frame(
+        size if rows is None else len(rows),
+        variable(responses[0], response=True) if responses else None,
+        tuple(map(variable, terms.variables)),
+        terms.terms,
+        terms.intercept,
+        tuple(map(variable, terms.offsets)),
+        extras={option: tuple(map(variable, nodes)) for option, nodes in named.items()},
+        positions=rows,
+        dropped=dropped,
+        missing=missing,
+        notes=notes,
+        scope=scope,
+    )
+    if formula.strata:
+        frame = _stratify(frame, [variable(node) for node in formula.strata])
+    if isinstance(formula.response, List) or len(responses) > 1:
+        assert formula.response
+        shape = _with_totals if _is_counts(formula.response) else _lengthen
+        frame = shape(frame, formula.response, [variable(node) for node in responses])
+    elif frame.response and isinstance(frame.response.column, Basis):
+        only = column(frame.response.column, responses[0])
+        frame = replace(frame, response=classify(responses[0], only, only))
+    if frame.extras or frame.trials is not None:
+        frame = _settle_extras(frame)
+    if "event" in options:
+        if frame.response is None or frame.trials is not None:
+            raise SpecError("`event=` needs a response with two levels.", "Remove it.", options["event"].span)
+        frame = replace(frame, response=with_event(frame.response, options["event"].value, scope))
+    return frame
+
+
+def _is_counts(response: Node) -> bool:
+    match response:
+        case Chain(operators=("of",)) | Call(name="cbind", arguments=(_, _)):
+            return True
+    return False
+
+
+def _responses(response: Node | None) -> tuple[Node, ...]:
+    if response is None:
+        return ()
+    nodes = response.children if _is_counts(response) else items(response)
+    if isinstance(response, List) and (len({node.label for node in nodes}) < max(2, len(nodes))):
+        mend = "List two or more different columns, as in [before, after] ~ 1."
+        raise SpecError("A list as the response holds repeated measures.", mend, response.span)
+    return nodes
+
+
+def _terms(formula: Formula, named: Mapping[str, tuple[Node, ...]], scope: Scope) -> Terms:
+    dot: tuple[str, ...] = ()
+    if "." in formula.terms.names:
+        elsewhere = [formula.response, *formula.strata, *(node for nodes in named.values() for node in nodes)]
+        taken = {name for node in elsewhere if node for name in node.names}
+        dot = tuple(name for name in scope.data or () if name not in taken)
+    terms = expand(formula.terms, dot)
+    for node in formula.terms.walk():
+        if isinstance(node, Name) and node.name != "." and node.name not in (scope.data or ()):
+            scope.lookup(node)  # `. - wieght` must not pass for removing nothing
+    for role, nodes in (("the response", _responses(formula.response)), ("a stratum", formula.strata)):
+        for node in terms.variables:
+            if any(node.label == other.label for other in nodes):
+                raise SpecError(f"`{node.label}` is both {role} and a term.", "Take it out of one.", node.span)
+    return terms
+
+
+def _where(node: Node, scope: Scope) -> Mask:
+    condition = logical(evaluate(node, scope), node)
+    if scope.data is None or len(condition) not in (1, scope.data.rows):
+        raise SpecError("`where=` needs one TRUE or FALSE for each row of a table.", "Compare a column.", node.span)
+    kept: Mask = np.broadcast_to(condition == 1, scope.data.rows)
+    if not kept.any():
+        raise DataError("`where=` keeps no rows.", "Widen the condition; `describe` shows the values.", node.span)
+    return kept
+
+
+def _length(values: Mapping[str, Value], scope: Scope) -> int:
+    """The table's length, unless the spec is all literal, as `437 of 980 ~ 1` is."""
+    size = common_length(*values.values())
+    if scope.kept is not None and size != len(scope.kept):
+        raise SpecError("`where=` chooses rows of the table, and this spec uses none of its columns.", "Remove it.")
+    return size
+
+
+def _complete(
+    nodes: Mapping[str, Node], values: Mapping[str, Value], optional: set[str], scope: Scope, size: int
+) -> tuple[Ints | None, int, dict[str, int], tuple[str, ...]]:
+    """The rows to use (None for all), how many are dropped, those by column, and notes."""
+    kept, missing, notes = scope.kept, {}, []
+    incomplete: Mask | None = None
+
+    def count(rows: Mask) -> int:
+        return int(rows.sum() if scope.counts is None else np.nan_to_num(scope.counts, nan=1)[rows].sum())
+
+    for label, value in values.items():
+        if value.codes.min(initial=0) >= 0 if isinstance(value, Labels) else _all_finite(value.values):
+            continue
+        _refuse_infinite(nodes[label], value, kept)
+        gaps = value.missing() if kept is None else value.missing() & kept
+        if label not in optional and gaps.any():
+            missing[label] = count(gaps)
+            incomplete = gaps if incomplete is None else incomplete | gaps
+            notes += _undefined(nodes[label], gaps, scope)
+    if incomplete is not None:
+        kept = ~incomplete if kept is None else kept & ~incomplete
+    if size == 0 or (kept is not None and not kept.any()):
+        counted = listing(f"`{label}` is missing in {plural(n, 'row')}" for label, n in missing.items())
+        raise DataError(f"No row is complete: {counted}." if missing else "There are no rows.", "Check the data.")
+    dropped = 0 if incomplete is None else count(incomplete)
+    return None if kept is None else np.flatnonzero(kept), dropped, missing, tuple(notes)
+
+
+def _all_finite(values: Floats) -> bool:
+    # One fast pass: a NaN or an infinity spoils the sum of squares.
+    with np.errstate(all="ignore"):
+        return bool(np.vdot(values, values) < 1e300)
+
+
+def _refuse_infinite(node: Node, value: Value, kept: Mask | None) -> None:
+    if isinstance(value, Labels):
+        return
+    huge = (np.abs(value.values) > 1e150).reshape(len(value), -1).any(axis=1)  # the square would overflow
+    if (huge := huge if kept is None else huge & kept).any():
+        row = int(huge.argmax())
+        what = "infinite" if np.isinf(value.values[row]).any() else "too large to square"
+        mend = "Leave such rows out with where=, or transform them otherwise: log(0) is infinite."
+        raise DataError(f"`{node.label}` is {what} in row {row + 1}.", mend, node.span)
+
+
+def _undefined(node: Node, gaps: Mask, scope: Scope) -> list[str]:
+    """Rows lost to the expression itself, as to log(-1), are not missing at random."""
+    if isinstance(node, Name) or scope.data is None or len(gaps) != scope.data.rows:
+        return []
+    for name in node.names:
+        gaps = gaps & ~scope.data[name].missing() if name in scope.data else gaps
+    if not gaps.any():
+        return []
+    first = int(gaps.argmax()) + 1
+    return [f"`{node.label}` is undefined in {plural(gaps.sum(), 'row')} with no missing data (first, row {first})."]
+
+
+def _stratify(frame: Frame, variables: Sequence[Variable]) -> Frame:
+    factors = [as_labels(column(each.column, each.node)) for each in variables]
+    stratum, cells = cross([(factor.codes, len(factor.levels)) for factor in factors])
+    names = tuple(each.node.name if isinstance(each.node, Name) else each.label for each in variables)
+    return replace(frame, strata=Strata(names, tuple(factor.levels for factor in factors), cells), stratum=stratum)
+
+
+def _with_totals(frame: Frame, node: Node, parts: Sequence[Variable]) -> Frame:
+    cases, other = (amounts(part, frame.positions, whole=True) for part in parts)
+    trials = cases + other if isinstance(node, Call) else other
+    if (cases > trials).any():
+        place = int((cases > trials).argmax())
+        cause = f"Row {frame.rows[place] + 1} has {cases[place]:g} cases of {trials[place]:g}."
+        raise DataError(cause, "The total comes second, and includes the cases.", node.span)
+    return replace(frame, response=Variable(node, Kind.BINARY, Numbers(cases)), trials=trials)
+
+
+def _lengthen(frame: Frame, node: Node, measures: Sequence[Variable]) -> Frame:
+    """`[a, b, c] ~ terms` becomes `y ~ (terms) * time, id=row`."""
+    if "id" in frame.extras:
+        raise SpecError("In wide form each row is a subject.", "Remove id=.", frame.extras["id"][0].node.span)
+    frame = _settle_extras(frame)
+    size, times = frame.size, len(measures)
+    if frame.counts is not None:  # each case is a subject of its own
+        rows = np.repeat(np.arange(size), frame.counts.astype(np.intp))
+        frame, measures = frame.written_out(), [measure.take(rows) for measure in measures]
+        size = frame.size
+    if all(isinstance(measure.column, Labels) for measure in measures):
+        levels = list(dict.fromkeys(level for measure in measures for level in measure.levels))
+        codes = [as_labels(column(each.column, each.node)).recode(levels).codes for each in measures]
+        stacked: Value = Labels(np.concatenate(codes), tuple(levels), "factor")
+    else:
+        stacked = Numbers(np.concatenate([numbers(each.column, each.node) for each in measures]))
+
+    name = "time" + "." * any(each.label == "time" for each in frame.predictors)
+    time = Labels(np.repeat(np.arange(times), size), tuple(each.label for each in measures), "factor")
+    subjects = np.tile(np.arange(size), times)
+    subject = Variable(Name(node.span, "subject"), Kind.NUMERIC, Numbers(subjects.astype(float)))
+    long, last = frame.take(subjects), len(frame.predictors)
+    return replace(
+        long,
+        response=classify(node, stacked, stacked, response=True),
+        predictors=(*long.predictors, classify(Name(node.span, name), time, time)),
+        terms=tuple(sorted([*frame.terms, (last,), *((*term, last) for term in frame.terms)], key=len)),
+        extras={**long.extras, "id": (subject,)},
+    )
+
+
+def _settle_extras(frame: Frame) -> Frame:
+    """Move `freq=` into the counts, leave out rows that stand for nothing, and make subjects and clusters levels."""
+    extras = dict(frame.extras)
+    counts = amounts(extras.pop("freq")[0], frame.positions, whole=True) if "freq" in extras else frame.counts
+    weights = amounts(extras["weights"][0], frame.positions, whole=False) if "weights" in extras else None
+    frame = replace(frame, counts=counts, extras=extras)
+    sizes = [size for size in (counts, weights, frame.trials) if size is not None]
+    if not all(size.all() for size in sizes):
+        frame = _relevel(frame.take(np.all(sizes, axis=0)))
+    extras = {key: tuple(map(as_factor, each)) if key in ("id", "se") else each for key, each in frame.extras.items()}
+    predictors = frame.predictors
+    if "id" in extras:
+        predictors = tuple(as_factor(each) if _has_two_values(each) else each for each in predictors)
+    return replace(frame, extras=extras, predictors=predictors)
+
+
+def _has_two_values(variable: Variable) -> bool:
+    return variable.kind is Kind.NUMERIC and variable.values.ndim == 1 and len(np.unique(variable.values)) == 2
+
+
+def _relevel(frame: Frame) -> Frame:
+    """Count levels and strata again after rows have gone."""
+    if frame.size == 0:
+        raise DataError("Every row has a count or weight of zero.", "Check the column that gives them.")
+
+    def again(each: Variable, response: bool = False) -> Variable:
+        return classify(each.node, each.column, each.column, response) if isinstance(each.column, Labels) else each
+
+    if frame.strata and frame.stratum is not None:
+        present, stratum = np.unique(frame.stratum, return_inverse=True)
+        frame = replace(frame, strata=replace(frame.strata, cells=frame.strata.cells[present]), stratum=stratum)
+    return replace(
+        frame, response=frame.response and again(frame.response, True), predictors=tuple(map(again, frame.predictors))
+    )

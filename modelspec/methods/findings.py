@@ -1,0 +1,57 @@
+"""What a method hands back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.errors import DataError
+from modelspec.methods.model import Model
+from modelspec.results.blocks import Table
+
+
+class Note(NamedTuple):
+    """A note for some strata of a stacked method."""
+
+    where: Mask
+    text: str
+
+
+class Refusal(NamedTuple):
+    """Strata that a stacked method cannot fit. Their numbers are thrown away, and the others go on."""
+
+    where: Mask
+    cause: str
+    mend: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A column of a table is a list of labels, a number, or an array: (rows,) or, if stacked, (strata, rows).
+
+    The table `estimates` holds the main estimates, each with its own `term`. Strata are compared on its `estimate`,
+    `se` and `df`, unless a table `across`, which is never shown, gives those on a better scale (and perhaps `n`).
+    """
+
+    tables: Sequence[Table]
+    notes: Sequence[str | Note] = ()
+    refusals: Sequence[Refusal] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)  # short lines for the heading
+    n: float | Floats | None = None  # cases used, where that is not the frame's count: subjects, say
+    dropped: int = 0  # rows that the method itself had to leave out
+    model: Model | None = None  # for the verbs; a stacked method gives one when there is one stratum
+    # Makes the estimates of resampled rows, (draws, n) to (draws, k), where that beats running the method again.
+    resampler: Callable[[np.random.Generator], Callable[[Ints], Floats]] | None = None
+
+    def table(self, name: str) -> Table | None:
+        return next((table for table in self.tables if table.name == name), None)
+
+
+def refuse(*checks: tuple[Any, str, str]) -> list[Refusal]:
+    """Each check is a mask by stratum, a cause and a mend. Without strata, the first that applies is raised."""
+    found = [Refusal(where.reshape(len(where), -1).any(axis=1), *text) for where, *text in checks if where.any()]
+    if found and len(found[0].where) == 1:
+        raise DataError(found[0].cause, found[0].mend)
+    return found

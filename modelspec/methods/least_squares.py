@@ -1,0 +1,218 @@
+"""Linear regression by least squares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from modelspec.arrays import Floats, Mask
+from modelspec.design.coding import Design, design_of
+from modelspec.design.frame import Frame, Kind
+from modelspec.errors import DataError
+from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.findings import Findings, Note, Refusal, refuse
+from modelspec.methods.model import Model
+from modelspec.methods.options import Alternative, Level, Option, boolean
+from modelspec.methods.shapes import Regression, aliased_note
+from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
+from modelspec.numerics.covariance import Covariance, Meat, Sandwich
+from modelspec.numerics.least_squares import Fit, Problem, least_squares
+from modelspec.numerics.order import sort_within
+from modelspec.numerics.tails import f_p, wald
+from modelspec.results.blocks import Table
+
+Standardize = Annotated[
+    bool, Option("Also give each slope in SDs of the response for one SD of its column.", boolean, ("FALSE", "TRUE"))
+]
+
+
+def _problem(frame: Frame, design: Design) -> Problem:
+    y = frame.y if frame.offset is None else frame.y - frame.offset
+    weights, counts = frame.weights, frame.counts
+    both = counts if weights is None else weights if counts is None else weights * counts
+    return Problem(design.matrix, y, both, frame.stratum, frame.width)
+
+
+@dataclass(frozen=True)
+class LinearFit(Regression):
+    """A least-squares fit of every stratum."""
+
+    stacked = counted = streams = True
+
+    n: Floats
+    fit: Fit
+
+    @classmethod
+    def of(cls, frame: Frame) -> Self:
+        frame = frame.ungrouped()
+        design = Regression.of(frame).design if frame.batches is None else design_of(frame)
+
+        def over_batches(summarise: Callable[[Problem], Any]) -> Any:
+            return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch))))
+
+        n = frame.reduce(Frame.cases)
+        return cls(frame, design, n, least_squares(_problem(frame, design), frame.batches and over_batches, n < 2))
+
+
+@method(
+    "Linear regression by least squares",
+    Route(Kind.NUMERIC, Layout.REGRESSION, "a numeric response, and terms that are not just groups"),
+    Route(Kind.NUMERIC | Kind.BINARY, Layout.ANY_TERMS, "method=ols asks for it", {"method": "ols"}),
+    estimand="the change in the mean response for a unit of each column, the others held fixed",
+    assumes="independent rows, a mean that is linear in the columns, and equal variance unless se= is given",
+    r="summary(lm()), confint",
+    columns=("weights",),
+)
+def ols(
+    data: LinearFit,
+    *,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    se: StandardErrors = None,
+    standardize: Standardize = False,
+) -> Findings:
+    """Least squares, weighted under weights=. A column that depends on earlier ones is not estimated."""
+    fit, frame, names = data.fit, data.frame, data.design.names
+    refusals = check_fit(data)
+    residual_df: Floats = data.n - fit.rank
+    df = residual_df
+    exact = fit.rss <= fit.noise
+    variance = np.where(exact, 0, fit.rss) / df
+    covariance, notes = fit.bread.scaled(variance), _notes(data, exact)
+    slopes = fit.rank - frame.intercept
+    f: Floats = fit.ess / slopes / variance
+    if se:
+        covariance, df, f = _sandwich(data, se, notes, refusals)
+    f = np.where(exact, np.nan, f)
+
+    errors = np.where(np.isnan(fit.coefficients) | exact[:, None], np.nan, covariance.se)
+    columns = {"term": names, **wald(fit.coefficients, errors, df[:, None], ci, alternative)}
+    if standardize:
+        squares = fit.sums.centred.diagonal(axis1=1, axis2=2)
+        ratios = np.column_stack(
+            [np.full((len(df), int(frame.intercept)), np.nan), np.sqrt(squares[:, :-1] / squares[:, -1:])]
+        )
+        columns["standardized"] = fit.coefficients * ratios
+    unexplained = fit.rss / (fit.rss + fit.ess)
+    summary = {
+        "sigma": np.sqrt(variance),
+        "df_residual": residual_df,
+        "r_squared": np.where(slopes > 0, fit.ess / (fit.rss + fit.ess), np.nan),
+        "adj_r_squared": np.where(slopes > 0, 1 - unexplained * (data.n - frame.intercept) / residual_df, np.nan),
+        "statistic": f,
+        "df": slopes,
+        "df2": df,
+        "p": f_p(f, slopes, df),
+    }
+    lines = (
+        "Residual standard error: {sigma} on {df_residual} degrees of freedom",
+        f"Multiple R-squared{' (uncentred)' * (not frame.intercept)}: "
+        "{r_squared},  Adjusted R-squared: {adj_r_squared}",
+        f"{'Wald ' if se else ''}F-statistic: {{statistic}} on {{df}} and {{df2}} DF,  p-value: {{p}}",
+    )
+    tables = [
+        Table("estimates", columns, "Coefficients", shown=tuple(name for name in columns if name != "df")),
+        Table("fit", {name: column[:, None] for name, column in summary.items()}, "Fit", "F", lines=lines),
+    ]
+    model = None
+    if frame.width == 1:
+        model = _model(data, covariance[0], float(df[0]), float(variance[0]))
+        if frame.batches is None:
+            tables.insert(0, residual_quantiles(model.residuals * (not exact[0]), frame))
+    return Findings(tables, notes, refusals, describe_errors(se, frame), model=model)
+
+
+def check_fit(data: LinearFit) -> list[Refusal]:
+    assert data.frame.response
+    fit, response = data.fit, data.frame.response.label
+    return refuse(
+        (data.n <= fit.rank, "There are no more rows than coefficients.", "Use fewer terms, or more rows."),
+        (fit.rank == 0, "Every column of the model is zero.", "Add an intercept or another term."),
+        (
+            fit.sums.centred[:, -1, -1] <= fit.noise,
+            f"`{response}` is constant.",
+            "Check the column and the rows that are kept.",
+        ),
+    )
+
+
+def _notes(data: LinearFit, exact: Mask) -> list[str | Note]:
+    notes: list[str | Note] = [
+        Note(exact, "The fit is exact, so there is no error from which to take tests or intervals.")
+    ]
+    aliased = np.isnan(data.fit.coefficients)
+    for pattern in np.unique(aliased, axis=0) if aliased.any() else ():
+        if names := [name for name, out in zip(data.design.names, pattern, strict=True) if out]:
+            notes.append(Note((aliased == pattern).all(axis=1), aliased_note(names)))
+    return notes
+
+
+def _sandwich(
+    data: LinearFit, kind: Sandwich, notes: list[str | Note], refusals: list[Refusal]
+) -> tuple[Covariance, Floats, Floats]:
+    """The covariance, its degrees of freedom, and Wald's F for all slopes. Adds to the notes and refusals."""
+    fit, frame = data.fit, data.frame
+    totals = frame.reduce(partial(_meats, data, kind))
+    root, df, f = np.zeros_like(fit.bread.root), np.full(frame.width, np.nan), np.full(frame.width, np.nan)
+    for s in np.flatnonzero(data.n > fit.rank).tolist():
+        here = np.arange(frame.width) == s
+        try:
+            covariance, df[s], said = robust_covariance(kind, fit.bread[s], totals[s], data.n[s], fit.rank[s])
+        except DataError as error:
+            refusals += refuse((here, error.cause, error.mend))
+            continue
+        root[s] = covariance.root
+        notes += [Note(here, text) for text in said]
+        slopes = np.flatnonzero(~np.isnan(fit.coefficients[s]))[frame.intercept :]
+        scale = np.linalg.norm(root[s, slopes], axis=1)
+        if len(slopes) and scale.all():
+            z, _, rank, _ = np.linalg.lstsq(root[s, slopes] / scale[:, None], fit.coefficients[s, slopes] / scale, 1e-7)
+            f[s] = z @ z / rank if rank == len(slopes) else np.nan
+    return Covariance(root, fit.bread.centre), df, f
+
+
+def _meats(data: LinearFit, kind: Sandwich, batch: Frame) -> np.ndarray:
+    """Each stratum's Meat, in an array so that batches add."""
+    totals = np.empty(batch.width, dtype=Meat)
+    for s, part in enumerate(batch.split()):
+        problem = _problem(part, data.design if part is data.frame else design_of(part))
+        residuals = problem.y - problem.matrix.times(data.fit.coefficients[s])
+        scores = residuals if part.weights is None else residuals * part.weights
+        totals[s] = filling(kind, data.fit.bread[s], part, problem.matrix, scores, part.weights)
+    return totals
+
+
+def _model(data: LinearFit, covariance: Covariance, df: float, variance: float) -> Model:
+    fit, frame, n = data.fit, data.frame, float(data.n[0])
+    log_likelihood = -n / 2 * (np.log(2 * np.pi * fit.rss[0] / n) + 1)
+    if frame.weights is not None:
+        log_likelihood += frame.reduce(_log_weights) / 2
+    return Model(
+        "least_squares",
+        frame,
+        data.design,
+        fit.coefficients[0],
+        covariance,
+        df,
+        bread=fit.bread[0],
+        dispersion=variance,
+        deviance=float(fit.rss[0]),
+        log_likelihood=float(log_likelihood),
+        parameters=int(fit.rank[0]) + 1,
+    )
+
+
+def _log_weights(batch: Frame) -> float:
+    assert batch.weights is not None
+    return float((np.log(batch.weights) * (1 if batch.counts is None else batch.counts)).sum())
+
+
+def residual_quantiles(residuals: Floats, frame: Frame, title: str = "Residuals") -> Table:
+    if frame.weights is not None:
+        residuals, title = residuals * np.sqrt(frame.weights), f"Weighted {title.lower()}"
+    ranked = sort_within(residuals, frame.cells(), (1, 1), frame.counts)
+    quantiles = ranked.quantile(np.array([0, 0.25, 0.5, 0.75, 1]))[0].tolist()
+    names = {"min": "Min", "q1": "1Q", "median": "Median", "q3": "3Q", "max": "Max"}
+    return Table("residuals", dict(zip(names, quantiles, strict=True)), title=title, headers=names)

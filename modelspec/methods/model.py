@@ -1,0 +1,58 @@
+"""A fitted model, as the verbs see it. Each verb is written once against this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.design.coding import Design, design_of
+from modelspec.design.frame import Frame
+from modelspec.numerics.covariance import Covariance
+from modelspec.numerics.families import GAUSSIAN, Family
+
+
+@dataclass(frozen=True)
+class Model:
+    """To fit it again with other terms or rows, run its plan on a changed frame."""
+
+    kind: Literal["least_squares", "glm", "robust", "multinomial", "ordinal"]
+    frame: Frame
+    design: Design
+    coefficients: Floats  # NaN where not estimated; one for each column of the design, but see `outcomes`
+    covariance: Covariance | None  # under the spec's se= or boot=; None where there is none
+    df: float  # of its t tests; infinite for z
+    family: Family = GAUSSIAN
+    bread: Covariance | None = None  # inv(X' W X) at the working weights, for leverage
+    dispersion: float = np.nan  # the residual variance, or the square of a robust scale
+    deviance: float = np.nan  # for least squares, the residual sum of squares
+    log_likelihood: float = np.nan
+    parameters: int = 0  # as AIC counts them
+    robustness: Floats | None = None  # each row's weight in a robust fit; 0 where it is trimmed
+    # With several outcomes, the coefficients are the rows of `estimates`, and this gives each outcome's
+    # probability (rows, levels) from a dense model matrix and the coefficients.
+    outcomes: Callable[[Floats, Floats], Floats] | None = None
+
+    @property
+    def rank(self) -> int:
+        return int((~np.isnan(self.coefficients)).sum())
+
+    @property
+    def y(self) -> Floats:
+        """On the scale of the fitted values: for `cases of total`, the share."""
+        return self.frame.y if self.frame.trials is None else self.frame.y / self.frame.trials
+
+    def linear_predictor(self, frame: Frame | None = None) -> Floats:
+        """Of the model's own rows, or of others from `frame_at`."""
+        design, offset = (self.design, self.frame.offset) if frame is None else (design_of(frame), frame.offset)
+        return design.matrix.times(self.coefficients) + (0 if offset is None else offset)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return self.family.link.inverse(self.linear_predictor())
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.y - self.fitted

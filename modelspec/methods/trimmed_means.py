@@ -1,0 +1,104 @@
+"""Tests of one trimmed mean and of two."""
+
+import numpy as np
+from scipy import special
+
+from modelspec.design.frame import Kind
+from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.findings import Findings, Refusal, refuse
+from modelspec.methods.options import Alternative, Level, Null, Trim
+from modelspec.methods.shapes import GroupValues, too_few
+from modelspec.methods.subjects import differences
+from modelspec.numerics import order
+from modelspec.numerics.order import Trimmed
+from modelspec.numerics.tails import noncentrality_interval, satterthwaite, wald
+from modelspec.results.blocks import Hypothesis, Table
+
+
+@method(
+    "Tukey-McLaughlin test of a trimmed mean",
+    Route(Kind.NUMERIC, Layout.ONE_SAMPLE, "one sample, and robust=trim discounts both tails", {"robust": "trim"}),
+    Route(
+        Kind.NUMERIC, Layout.PAIRED, "pairs, and robust=trim trims their differences", {"robust": "trim"}, differences
+    ),
+    estimand="the trimmed mean",
+    assumes="independent values",
+)
+def tukey_mclaughlin(
+    sample: GroupValues,
+    *,
+    trim: Trim = 0.2,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    null: Null = 0.0,
+) -> Findings:
+    """Tukey and McLaughlin's t test of a trimmed mean, whose standard error comes from the Winsorized SD."""
+    trimmed = order.trim(sample.values, trim)
+    refusals = _check(sample, trimmed)
+    sd, n = np.sqrt(trimmed.winsorized.variance), sample.values.n
+    test = wald(trimmed.mean, sd / ((1 - 2 * trim) * np.sqrt(n)), trimmed.kept - 1, ci, alternative, null)
+    hypothesis = Hypothesis(f"{100 * trim:g}% trimmed mean", null)
+    estimates = Table("estimates", {"term": [sample.term], **test}, hypothesis=hypothesis)
+    effects = _robust_d(trimmed, trimmed.mean - null, trim, ci)
+    return Findings([estimates, _groups(sample, trimmed), effects], refusals=refusals)
+
+
+@method(
+    "Yuen's test of two trimmed means",
+    Route(Kind.NUMERIC, Layout.TWO_GROUPS, "two groups, and robust=trim discounts both tails", {"robust": "trim"}),
+    estimand="the difference in trimmed means",
+    assumes="independent values",
+    r="WRS2::yuen",
+)
+def yuen(
+    groups: GroupValues,
+    *,
+    trim: Trim = 0.2,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    null: Null = 0.0,
+) -> Findings:
+    """Yuen's t test of two trimmed means with unequal spread, with Algina, Keselman and Penfield's robust d."""
+    trimmed = order.trim(groups.values, trim)
+    refusals = _check(groups, trimmed)
+    difference, errors = np.diff(trimmed.mean), trimmed.yuen_variance
+    se, df = np.sqrt(errors.sum(axis=1, keepdims=True)), satterthwaite(errors, trimmed.kept - 1)
+    hypothesis = Hypothesis(f"difference in {100 * trim:g}% trimmed means ({groups.term})", null)
+    test = wald(difference, se, df, ci, alternative, null)
+    estimates = Table("estimates", {"term": [groups.term], **test}, hypothesis=hypothesis)
+    effects = _robust_d(trimmed, difference - null, trim, ci)
+    return Findings([estimates, _groups(groups, trimmed), effects], refusals=refusals)
+
+
+def _check(groups: GroupValues, trimmed: Trimmed) -> list[Refusal]:
+    cause = f"`{groups.response}` is constant once its tails are trimmed, so there is no spread to judge a mean by."
+    constant = trimmed.winsorized.constant.all(axis=1), cause, "Trim less, or check the column."
+    return refuse(*too_few(groups, trimmed.kept, 2, "values left after trimming"), constant)
+
+
+def _groups(groups: GroupValues, trimmed: Trimmed) -> Table:
+    columns = {
+        "group": groups.levels,
+        "n": groups.values.n,
+        "kept": trimmed.kept,
+        "trimmed_mean": trimmed.mean,
+        "winsorized_sd": np.sqrt(trimmed.winsorized.variance),
+    }
+    return Table("groups", columns, title="Groups" if groups.factor else "Sample")
+
+
+def winsorized_normal_sd(trim: float) -> float:
+    """0.642 at 20%. Dividing a Winsorized SD by it estimates the SD of normal data."""
+    z = -special.ndtri(trim)
+    return float(np.sqrt(special.chdtr(3, z * z) + 2 * trim * z * z)) if trim else 1.0
+
+
+def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) -> Table:
+    """Algina, Keselman and Penfield (2005): Cohen's d on trimmed means and the pooled Winsorized SD."""
+    squares, kept = trimmed.winsorized.squares.sum(axis=1, keepdims=True), trimmed.kept
+    sd = np.sqrt(squares / (trimmed.winsorized.n - 1).sum(axis=1, keepdims=True)) / winsorized_normal_sd(trim)
+    df = (kept - 1).sum(axis=1, keepdims=True)
+    se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
+    ends = noncentrality_interval(difference / se, df, ci) * se / sd
+    columns = {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
+    return Table("effects", columns, title="Effect size", two_sided=True)

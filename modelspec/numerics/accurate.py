@@ -1,0 +1,24 @@
+"""Sums of products in twice the working precision, by error-free transformations (Dekker 1971; Rump 2008)."""
+
+import numpy as np
+
+from modelspec.arrays import Floats
+
+_SPLITTER = 2.0**27 + 1
+
+
+def _halves(x: Floats) -> tuple[Floats, Floats]:
+    scaled = _SPLITTER * x
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
+    """The sum of a * b along an axis, as a leading part that is exact and a small remainder."""
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    product = a * b
+    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    # Adding and taking away a large power of two leaves leading parts on a grid coarse enough to sum exactly.
+    grid = np.ldexp(4.0, np.frexp(np.abs(product).sum(axis=axis, keepdims=True))[1])
+    leading = (product + grid) - grid
+    return leading.sum(axis=axis), ((product - leading) + error).sum(axis=axis)

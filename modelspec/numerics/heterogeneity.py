@@ -1,0 +1,25 @@
+"""Do estimates differ between strata?"""
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.numerics.tails import f_p
+
+
+def brown_forsythe(estimate: Floats, se: Floats, df: Floats, n: Floats) -> dict[str, Floats]:
+    """Brown and Forsythe's F with Mehrotra's degrees of freedom, down each column of (strata, terms) arrays.
+
+    Strata are weighted by size. Inverse-variance weights reject a true null far too often when strata are many,
+    small or skewed. A stratum whose estimate or SE is undefined leaves the test.
+    """
+    known = np.isfinite(estimate) & np.isfinite(se)
+    n, estimate, se, df = (np.where(known, a, fill) for a, fill in ((n, 0), (estimate, 0), (se, 0), (df, 1)))
+    share = n / n.sum(axis=0)
+    spread = n * se**2
+    scale = ((1 - share) * spread).sum(axis=0)
+    scale = np.where((known.sum(axis=0) > 1) & (scale > 0), scale, np.nan)
+    statistic = (n * (estimate - (share * estimate).sum(axis=0)) ** 2).sum(axis=0) / scale
+    spread = spread / scale
+    df1 = 1 / ((spread**2).sum(axis=0) + (share * spread).sum(axis=0) ** 2 - 2 * (share * spread**2).sum(axis=0))
+    df2 = 1 / (((1 - share) * spread) ** 2 / df).sum(axis=0)
+    return {"statistic": statistic, "df": df1, "df2": df2, "p": f_p(statistic, df1, df2), "strata": known.sum(axis=0)}

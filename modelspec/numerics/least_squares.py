@@ -1,0 +1,210 @@
+"""Least squares at the limit of float64, for one fit or many strata, from one batch of rows or many.
+
+Centred cross-products solve a well-conditioned problem. An ill-conditioned one is solved again by blocked QR, which
+also finds the columns that depend on earlier ones. Small or very ill-conditioned fits are then refined with residuals
+in twice the working precision.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.numerics import accurate
+from modelspec.numerics.covariance import Covariance
+from modelspec.numerics.matrix import Matrix
+from modelspec.numerics.moments import NOISE
+from modelspec.numerics.products import Products, products
+
+_SMALL = 20_000  # numbers in a matrix whose refinement costs nothing to speak of
+_ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A batch of rows."""
+
+    matrix: Matrix
+    y: Floats
+    weights: Floats | None = None
+    stratum: Ints | None = None
+    strata: int = 1
+
+    @cached_property
+    def groups(self) -> list[Ints]:
+        """The rows of each stratum."""
+        assert self.stratum is not None
+        ends = np.bincount(self.stratum, minlength=self.strata).cumsum()
+        return np.split(np.argsort(self.stratum, kind="stable"), ends[:-1])
+
+    def only(self, stratum: int) -> "Problem":
+        if self.stratum is None:
+            return self
+        rows = self.groups[stratum]
+        return Problem(self.matrix.take(rows), self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+Reduce = Callable[[Callable[[Problem], Any]], Any]  # summarises every batch and adds the summaries
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The first axis of each array is the stratum."""
+
+    coefficients: Floats  # NaN for a column that depends on earlier ones
+    bread: Covariance  # inv(X' W X)
+    rss: Floats
+    ess: Floats  # explained: about the mean with an intercept, else about 0
+    sums: Products  # of the predictors and, last, y
+
+    @property
+    def rank(self) -> Floats:
+        return (~np.isnan(self.coefficients)).sum(axis=1).astype(float)  # type: ignore[no-any-return]
+
+    @property
+    def noise(self) -> Floats:
+        """A sum of squares of y at or below this is rounding."""
+        return NOISE**2 * (self.sums.centred[:, -1, -1] + self.sums.weight * self.sums.mean[:, -1] ** 2)
+
+
+def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask | None = None) -> Fit:
+    """Fit `problem`; or, with `reduce`, the batches of which it is a sample.
+
+    `hopeless` marks strata that are too small to be worth a second pass.
+    """
+    intercept, whole = problem.matrix.intercept, reduce or (lambda summarise: summarise(problem))
+    small = reduce is None and problem.stratum is None and problem.matrix.rows * problem.matrix.width < _SMALL
+    sums: Products = whole(lambda b: products(b.matrix.beside(b.y), b.weights, b.stratum, b.strata))
+    fit, inflation = _from_products(sums, intercept)
+    unsafe = ~(inflation < (1e2 if small else 1e5))
+    for s in np.flatnonzero((unsafe | small) if hopeless is None else (unsafe | small) & ~hopeless).tolist():
+        rows = partial(_within, whole, s)
+        if unsafe[s]:
+            inflation[s] = _from_qr(fit, s, rows, intercept)
+        if small or inflation[s] > 1e10:
+            _refine(fit, s, rows, steps=1 if inflation[s] < 1e5 else 4)
+    return fit
+
+
+def _within(reduce: Reduce, stratum: int, summarise: Callable[[Problem], Any]) -> Any:
+    return reduce(lambda batch: summarise(batch.only(stratum)))
+
+
+def _from_products(sums: Products, intercept: bool) -> tuple[Fit, Floats]:
+    """Cholesky's solution, and by what factor it may have inflated rounding errors."""
+    raw = sums.weight[:, None, None] * sums.mean[:, :, None] * sums.mean[:, None, :]
+    gram = sums.centred if intercept else sums.centred + raw
+    squares = gram.diagonal(axis1=1, axis2=2)
+    varies = squares[:, :-1] > NOISE**2 * raw.diagonal(axis1=1, axis2=2)[:, :-1]
+    scale = varies / np.sqrt(np.where(varies, squares[:, :-1], 1))
+    identity = np.eye(varies.shape[1])
+    unit = np.where(identity > 0, 1, gram[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :])
+    try:
+        singular = np.zeros(len(unit), dtype=bool)
+        inverse = np.linalg.inv(np.linalg.cholesky(unit)).mT
+    except np.linalg.LinAlgError:  # one singular stratum fails the whole stack
+        singular = np.linalg.eigvalsh(unit)[:, 0] < 1e-9
+        inverse = np.linalg.inv(np.linalg.cholesky(np.where(singular[:, None, None], identity, unit))).mT
+    root = scale[:, :, None] * inverse
+    effects = (gram[:, -1:, :-1] @ root)[:, 0]
+    slopes = (root @ effects[:, :, None])[:, :, 0]
+    ess = np.vecdot(effects, effects)
+    rss = np.maximum(squares[:, -1] - ess, 0)
+    inflation = np.maximum(np.vecdot(inverse, inverse).max(axis=1, initial=1), squares[:, -1] / np.maximum(rss, 1e-300))
+    inflation[singular] = np.inf
+
+    first, width = int(intercept), varies.shape[1] + intercept
+    coefficients, centre = np.empty((len(unit), width)), np.zeros((len(unit), width))
+    bread = Covariance(np.zeros((len(unit), width, width)), centre)
+    coefficients[:, first:], bread.root[:, first:, first:] = np.where(varies, slopes, np.nan), root
+    if intercept:
+        centre[:, 1:] = sums.mean[:, :-1]
+        coefficients[:, 0] = sums.mean[:, -1] - np.vecdot(centre[:, 1:], slopes)
+        bread.root[:, 0, 0] = np.maximum(sums.weight, 1e-300) ** -0.5
+    return Fit(coefficients, bread, rss, ess, sums), inflation
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """The R of a QR decomposition, to which more rows can be added."""
+
+    r: Floats
+
+    def __add__(self, other: "Triangle") -> "Triangle":
+        return Triangle(np.asarray(np.linalg.qr(np.vstack([self.r, other.r]), mode="r")))
+
+
+def triangle(matrix: Matrix, weights: Floats | None = None, centre: Floats | None = None) -> Triangle:
+    total = Triangle(np.zeros((matrix.width, matrix.width)))
+    for rows in matrix.blocks():
+        block = matrix.dense(rows, centre)
+        total += Triangle(block if weights is None else block * np.sqrt(weights[rows])[:, None])
+    return total
+
+
+def independent(r: Floats, floor: Floats) -> tuple[Ints, Floats]:
+    """The columns of a triangle that do not depend on earlier ones, as R keeps them, and the triangle of those.
+
+    Only the first `len(floor)` are judged; a pivot at or below its floor is aliased.
+    """
+    kept, start = np.arange(r.shape[1]), 0
+    while len(weak := np.flatnonzero(np.abs(r.diagonal()[start : len(floor)]) <= floor[start:])):
+        start += int(weak[0])
+        kept, floor, r = np.delete(kept, start), np.delete(floor, start), np.delete(r, start, axis=1)
+        r[start:-1, start:] = np.linalg.qr(r[start:, start:], mode="r")
+        r = r[:-1]
+    return kept[: len(floor)], r
+
+
+def _from_qr(fit: Fit, s: int, reduce: Reduce, intercept: bool) -> float:
+    """Replace stratum s of the fit. Gives the inflation of rounding errors, as `_from_products` does."""
+    sums, first = fit.sums, int(intercept)
+    centre = np.append(fit.bread.centre[s], sums.mean[s, -1] * intercept)
+    r = reduce(lambda batch: triangle(batch.matrix.beside(batch.y), batch.weights, centre)).r
+    norms = np.linalg.norm(r, axis=0)
+    floor = _ALIASED * norms + NOISE * np.sqrt(sums.weight[s]) * np.abs(centre)
+    kept, r = independent(r, floor[:-1])
+    inverse = np.linalg.inv(r[:-1, :-1] / norms[kept])
+    root, effects = inverse / norms[kept, None], r[:-1, -1]
+
+    fit.coefficients[s], fit.bread.root[s] = np.nan, 0
+    fit.coefficients[s, kept], fit.bread.root[s, kept, : len(kept)] = root @ effects, root
+    if intercept:
+        fit.coefficients[s, 0] += centre[-1] - centre[kept] @ fit.coefficients[s, kept]
+    fit.rss[s], fit.ess[s] = r[-1, -1] ** 2, effects[first:] @ effects[first:]
+    return float(max(np.vecdot(inverse, inverse).max(initial=1), norms[-1] ** 2 / max(fit.rss[s], 1e-300)))
+
+
+def _refine(fit: Fit, s: int, reduce: Reduce, steps: int) -> None:
+    bread = fit.bread[s]
+    for _ in range(steps):
+        b = fit.coefficients[s]
+        *gradient, squares = reduce(partial(_gradient, b=np.where(np.isnan(b), 0, b)))
+        effects = bread.project(np.array([gradient]))[0]
+        fit.coefficients[s] += bread.factor @ effects
+        fit.rss[s] = max(squares - effects @ effects, 0)
+
+
+def _gradient(batch: Problem, b: Floats) -> Floats:
+    """X' W r and, last, r' W r."""
+    matrix, signed = batch.matrix.beside(batch.y), np.append(-b, 1)[:, None]
+    leading, rest = np.zeros(matrix.width), np.zeros(matrix.width)
+    for rows in matrix.blocks():
+        block = matrix.dense(rows).T
+        high, low = accurate.dot(block, signed, axis=0)
+        block[-1] = residual = high + low
+        low -= residual - high
+        if batch.weights is not None:
+            residual, low = residual * batch.weights[rows], low * batch.weights[rows]
+        high, small = accurate.dot(block, residual, axis=1)
+        leading += high
+        rest += small + block @ low
+    return leading + rest
+
+
+def independent_columns(matrix: Matrix) -> Mask:
+    """The columns that do not depend on earlier ones: those that any regression can estimate."""
+    return ~np.isnan(least_squares(Problem(matrix, np.zeros(matrix.rows))).coefficients[0])  # type: ignore[no-any-return]

@@ -1,0 +1,91 @@
+"""A model matrix that is never stored whole: columns of numbers, and factors as codes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelspec import limits
+from modelspec.arrays import Floats, Ints, Rows
+
+_BLOCK = 100_000  # numbers in a block of rows: they stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Columns whose row i is `coding[codes[i]]`."""
+
+    codes: Ints
+    coding: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.codes), self.coding.shape[1]
+
+    def __getitem__(self, rows: Rows) -> "Coded":
+        return Coded(self.codes[rows], self.coding)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    rows: int
+    intercept: bool  # a first column of ones
+    parts: tuple[Floats | Coded, ...]
+
+    @cached_property
+    def places(self) -> tuple[slice, ...]:
+        """The columns of each part."""
+        places, start = [], int(self.intercept)
+        for part in self.parts:
+            places.append(slice(start, start := start + (part.shape[1] if isinstance(part, Coded) else 1)))
+        return tuple(places)
+
+    @property
+    def width(self) -> int:
+        return self.places[-1].stop if self.parts else int(self.intercept)
+
+    def take(self, rows: Ints | slice) -> "Matrix":
+        size = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+        return Matrix(size, self.intercept, tuple(part[rows] for part in self.parts))
+
+    def beside(self, column: Floats) -> "Matrix":
+        return Matrix(self.rows, self.intercept, (*self.parts, column))
+
+    def dense(self, rows: slice = slice(None), centre: Floats | None = None) -> Floats:
+        """These rows as an array in column order, less `centre` (one row, which is 0 at the intercept)."""
+        size = len(range(self.rows)[rows])
+        limits.check_memory(16 * size * self.width)
+        columns = np.empty((self.width, size))
+        columns[: self.intercept] = 1
+        for part, place in zip(self.parts, self.places, strict=True):
+            if isinstance(part, Coded):
+                coding = part.coding if centre is None else part.coding - centre[place]
+                coding.T.take(part.codes[rows], axis=1, out=columns[place], mode="clip")
+            else:
+                np.subtract(part[rows], 0 if centre is None else centre[place.start], out=columns[place.start])
+        return columns.T
+
+    def blocks(self, width: int | None = None) -> Iterator[slice]:
+        """Stretches of rows to work through one at a time."""
+        width = width or self.width
+        step = max(_BLOCK // max(width, 1), 2 * width)
+        return (slice(start, start + step) for start in range(0, max(self.rows, 1), step))
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X b, with a coefficient that is not estimated (NaN) taken as 0."""
+        b = np.where(np.isnan(coefficients), 0, coefficients)
+        product = np.full(self.rows, b[0] if self.intercept else 0.0)
+        effects = [
+            p.coding @ b[at] if isinstance(p, Coded) else b[at] for p, at in zip(self.parts, self.places, strict=True)
+        ]
+        for rows in self.blocks(3):
+            block = product[rows]
+            for part, effect in zip(self.parts, effects, strict=True):
+                block += effect.take(part.codes[rows]) if isinstance(part, Coded) else effect * part[rows]
+        return product
+
+
+def of_array(array: Floats, intercept: bool = False) -> Matrix:
+    """The matrix of an array whose first column, with `intercept`, is ones."""
+    return Matrix(len(array), intercept, tuple(array.T[int(intercept) :]))

@@ -1,0 +1,69 @@
+"""Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.moments import Moments, moments
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """Values in order of cell, and ascending within each. `n` has the cells' shape, such as (strata, groups)."""
+
+    values: Floats
+    cells: Ints
+    counts: Floats | None
+    n: Floats
+
+    def at(self, ranks: Floats) -> Floats:
+        """Each cell's value of this rank, from 0; NaN in an empty cell. Leading axes ask for several ranks."""
+        place = self.n.cumsum().reshape(self.n.shape) - self.n + np.clip(ranks, 0, self.n - 1)
+        if self.counts is not None:
+            place = np.searchsorted(self.counts.cumsum(), place, "right")
+        return np.where(self.n > 0, self.values.take(place.astype(np.intp), mode="clip"), np.nan)
+
+    def quantile(self, share: float | Floats) -> Floats:
+        """R's default, type 7."""
+        rank = (self.n - 1) * share
+        below = self.at(np.floor(rank))
+        return below + rank % 1 * (self.at(np.ceil(rank)) - below)
+
+
+def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Sorted:
+    size = shape[0] * shape[1]
+    sizes = np.bincount(cells, minlength=size)
+    in_order = np.repeat(np.arange(size), sizes)
+    narrow = cells.astype(np.min_scalar_type(size))  # a stable sort of 16 bits or fewer is a radix sort
+    if counts is not None or (size > len(values) / 50 and sizes.min() < sizes.max()):
+        order = np.argsort(values)
+        order = order[np.argsort(narrow[order], kind="stable")]
+        n = np.bincount(cells, counts, size).astype(float).reshape(shape)
+        return Sorted(values[order], in_order, None if counts is None else counts[order], n)
+    grouped = values.copy() if size == 1 else values[np.argsort(narrow, kind="stable")]
+    for part in [grouped.reshape(size, -1)] if sizes.min() == sizes.max() else np.split(grouped, sizes.cumsum()[:-1]):
+        part.sort()
+    return Sorted(grouped, in_order, None, sizes.astype(float).reshape(shape))
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    mean: Floats
+    kept: Floats  # n - 2g
+    winsorized: Moments
+
+    @property
+    def yuen_variance(self) -> Floats:
+        """The squared standard error of the trimmed mean, after Yuen (1974)."""
+        return self.winsorized.squares / (self.kept * (self.kept - 1))
+
+
+def trim(sample: Sorted, share: float) -> Trimmed:
+    """Cut g = floor(share n) values from each end of each cell."""
+    cut = np.floor(share * sample.n)
+    low, high = sample.at(np.array([cut, sample.n - 1 - cut]))
+    pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
+    winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
+    kept, centre = sample.n - 2 * cut, winsorized.mean
+    return Trimmed(centre - cut * ((low - centre) + (high - centre)) / kept, kept, winsorized)

@@ -1,0 +1,97 @@
+"""Centred cross-products of a matrix's columns, by stratum: all that least squares needs, and mergeable."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from modelspec import limits
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.matrix import Coded, Matrix
+
+
+@dataclass(frozen=True)
+class Products:
+    """Of the q columns after any intercept."""
+
+    weight: Floats  # (strata,)
+    mean: Floats  # (strata, q)
+    centred: Floats  # (strata, q, q)
+
+    def __add__(self, other: "Products") -> "Products":
+        weight = self.weight + other.weight
+        share = other.weight / np.maximum(weight, 1e-300)
+        gap = other.mean - self.mean
+        between = (self.weight * share)[:, None, None] * gap[:, :, None] * gap[:, None, :]
+        return Products(weight, self.mean + share[:, None] * gap, self.centred + other.centred + between)
+
+
+def products(matrix: Matrix, weights: Floats | None = None, stratum: Ints | None = None, strata: int = 1) -> Products:
+    matrix = Matrix(matrix.rows, False, matrix.parts)
+    limits.check_memory(48 * strata * matrix.width**2)
+    if stratum is None:
+        return _whole(matrix, weights)
+    # A pass over all rows for each pair of columns, or a call for each stratum: whichever is less work.
+    if matrix.width**2 * matrix.rows < 100_000 * strata:
+        return _by_segment(matrix, weights, stratum, strata)
+    order = np.argsort(stratum, kind="stable")
+    groups = np.split(order, np.bincount(stratum, minlength=strata).cumsum()[:-1])
+    each = [_whole(matrix.take(rows), None if weights is None else weights[rows]) for rows in groups]
+    return Products(*(np.concatenate([getattr(one, name) for one in each]) for name in ("weight", "mean", "centred")))
+
+
+def _by_segment(matrix: Matrix, weights: Floats | None, stratum: Ints, strata: int) -> Products:
+    def total(terms: Floats) -> Floats:
+        return np.bincount(stratum, terms if weights is None else terms * weights, strata)  # type: ignore[return-value]
+
+    columns, weight = matrix.dense().T, np.bincount(stratum, weights, strata).astype(float)
+    mean = np.array([total(column) for column in columns]) / np.maximum(weight, 1e-300)
+    for column, centre in zip(columns, mean, strict=True):
+        column -= centre.take(stratum)
+    centred, scratch = np.empty((strata, len(columns), len(columns))), np.empty(matrix.rows)
+    for i, j in combinations_with_replacement(range(len(columns)), 2):
+        centred[:, i, j] = centred[:, j, i] = total(np.multiply(columns[i], columns[j], out=scratch))
+    return Products(weight, mean.T, centred)
+
+
+def _whole(matrix: Matrix, weights: Floats | None) -> Products:
+    """Numbers are multiplied in blocks, shifted to near their means. Factors are summed by level, never expanded."""
+    placed = list(zip(matrix.parts, matrix.places, strict=True))
+    coded = [(part, place) for part, place in placed if isinstance(part, Coded)]
+    numbers = Matrix(matrix.rows, True, tuple(part for part, _ in placed if not isinstance(part, Coded)))
+    shift = numbers.dense(slice(None, None, matrix.rows // 256 + 1)).sum(axis=0)
+    shift /= max(shift[0], 1)
+    shift[0] = 0
+
+    gram = np.zeros((numbers.width, numbers.width))
+    by_level = [np.zeros((numbers.width, len(part.coding))) for part, _ in coded]
+    for rows in numbers.blocks():
+        block = numbers.dense(rows, shift).T
+        weighted = block if weights is None else block * weights[rows]
+        gram += weighted @ block.T
+        for (part, _), sums in zip(coded, by_level, strict=True):
+            sums += _sum_by_level(weighted, part.codes[rows], len(part.coding))
+
+    # With a column of ones in front, whose products are the sums.
+    full, origin = np.empty((matrix.width + 1,) * 2), np.zeros(matrix.width + 1)
+    at = np.array([0, *(place.stop for part, place in placed if not isinstance(part, Coded))])
+    full[at[:, None], at], origin[at] = gram, shift
+    columns = [slice(place.start + 1, place.stop + 1) for _, place in coded]
+    for (part, _), place, sums in zip(coded, columns, by_level, strict=True):
+        full[at, place] = sums @ part.coding
+        full[place, at] = full[at, place].T
+        full[place, place] = (part.coding.T * sums[0]) @ part.coding
+        for (other, _), before in zip(coded, columns[: columns.index(place)], strict=False):
+            shape = len(part.coding), len(other.coding)
+            table = np.bincount(part.codes * shape[1] + other.codes, weights, shape[0] * shape[1]).reshape(shape)
+            full[place, before] = part.coding.T @ table @ other.coding
+            full[before, place] = full[place, before].T
+    offset = full[0, 1:] / max(full[0, 0], 1e-300)
+    centred = full[1:, 1:] - offset[:, None] * full[0, 1:]
+    return Products(full[0, :1], (origin[1:] + offset)[None], centred[None])
+
+
+def _sum_by_level(columns: Floats, codes: Ints, levels: int) -> Floats:
+    if levels > 32:
+        return np.array([np.bincount(codes, column, levels) for column in columns])
+    return columns @ np.eye(levels).take(codes, axis=0)  # for few levels one product beats a pass for each column

@@ -1,0 +1,92 @@
+"""P-values and intervals, written once. Every tail comes from a survival function, so small p keep their digits."""
+
+from typing import Any, Literal
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats
+
+Side = Literal["two_sided", "less", "greater"]
+
+
+def p_value(below: Any, above: Any, side: Side) -> Any:
+    """From the probabilities of a statistic at most, and at least, the one observed."""
+    return below if side == "less" else above if side == "greater" else np.minimum(2 * np.minimum(below, above), 1)
+
+
+def tail(level: float, side: Side) -> float:
+    """The probability beyond each closed end of an interval."""
+    return (1 - level) / 2 if side == "two_sided" else 1 - level
+
+
+def bounds(lower: Any, upper: Any, side: Side, least: float = -np.inf, most: float = np.inf) -> dict[str, Floats]:
+    """The columns `lower` and `upper`. A one-sided interval ends at its natural bound."""
+    if side == "less":
+        lower = np.where(np.isnan(upper), np.nan, least)
+    if side == "greater":
+        upper = np.where(np.isnan(lower), np.nan, most)
+    return {"lower": lower, "upper": upper}
+
+
+def t_p(statistic: Any, df: Any, side: Side = "two_sided") -> Any:
+    """Student's t; normal where df is infinite."""
+    if side == "two_sided":
+        return 2 * special.stdtr(df, -np.abs(statistic))
+    return special.stdtr(df, statistic if side == "less" else -statistic)
+
+
+def t_critical(df: Any, level: float, side: Side = "two_sided") -> Any:
+    if np.size(df) > 100:  # many strata share few degrees of freedom, and the quantile is slow
+        distinct, place = np.unique(df, return_inverse=True)
+        return -special.stdtrit(distinct, tail(level, side))[place]
+    return -special.stdtrit(df, tail(level, side))
+
+
+def f_p(statistic: Any, df: Any, df2: Any) -> Any:
+    infinite = np.isinf(df2)
+    finite = special.fdtrc(df, np.where(infinite, 1, df2), statistic)
+    return np.where(infinite, special.chdtrc(df, df * statistic), finite) if np.any(infinite) else finite
+
+
+def chi_squared_p(statistic: Any, df: Any) -> Any:
+    return special.chdtrc(df, np.maximum(statistic, 0))
+
+
+def wald(estimate: Any, se: Any, df: Any, level: float, side: Side, null: Any = 0.0) -> dict[str, Floats]:
+    """The columns from `estimate` to `upper` of a t test, or with df=None of a z test."""
+    statistic = (estimate - null) / se
+    freedom = np.inf if df is None else df
+    margin = t_critical(freedom, level, side) * se
+    return {
+        "estimate": estimate,
+        "se": se,
+        "statistic": statistic,
+        **({} if df is None else {"df": df}),
+        "p": t_p(statistic, freedom, side),
+        **bounds(estimate - margin, estimate + margin, side),
+    }
+
+
+def satterthwaite(variances: Floats, df: Floats) -> Floats:
+    """The degrees of freedom of a sum of variances along the last axis, which is kept."""
+    shares = variances / variances.sum(axis=-1, keepdims=True)
+    return 1 / (shares * shares / df).sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def noncentrality_interval(t: Floats, df: Floats, level: float) -> Floats:
+    """The two noncentralities, along the last axis, under which t is just in each tail."""
+    z = special.ndtri(tail(level, "two_sided")) * np.array([1, -1])
+    spread = np.sqrt(1 + t * t / (2 * df))
+    # The probit of the tail is nearly linear in the noncentrality, so the secant method needs few steps.
+    guess = t * (1 - 1 / (4 * df)) + z * spread
+    slope, before, missed = -1 / spread, None, None
+    for _ in range(12):
+        miss = special.ndtri(special.nctdtr(df, guess, t)) + z
+        if before is not None:
+            slope = np.where(miss == missed, slope, (miss - missed) / (guess - before))
+        step = np.where(np.isfinite(miss), miss / slope, 0)
+        before, missed, guess = guess, miss, guess - step
+        if not (np.abs(step) > 1e-6 * spread).any():
+            break
+    return guess  # type: ignore[no-any-return]

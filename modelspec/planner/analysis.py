@@ -1,0 +1,86 @@
+"""Carry out a plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from modelspec.design.frame import Frame, Kind
+from modelspec.design.scope import generator
+from modelspec.errors import DataError
+from modelspec.methods.findings import Findings
+from modelspec.methods.shapes import Regression
+from modelspec.planner import resample, stack
+from modelspec.planner.absent import blank_inestimable
+from modelspec.planner.notes import reading_notes
+from modelspec.planner.plan import Plan
+from modelspec.results.blocks import Output
+
+_ONE_BY_ONE = 4  # so few strata are printed in full, with what only a single fit gives
+
+
+@dataclass(frozen=True)
+class Analysis:
+    plan: Plan
+    output: Output
+    stack: stack.Stack
+
+    def strata(self) -> Iterator[tuple[int, Frame, Findings]]:
+        """Each stratum that was fitted, with its rows and findings. Without a bar there is one."""
+        frame = self.plan.frame
+        for s, part in enumerate(frame.split()):
+            if self.stack.n[s]:
+                yield (
+                    s,
+                    part,
+                    self.stack.each.get(s) or fit(self.plan, part, frame.strata.label(s) if frame.strata else ""),
+                )
+
+
+def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
+    """Run the plan's method on these rows. `label` names the stratum, and seeds its draws."""
+    random = partial(generator, frame.scope.seed, label)
+    with np.errstate(all="ignore"):  # what is undefined becomes NaN, and methods refuse what has no meaning
+        findings = plan.method.run(frame, plan.arguments, random)
+        if plan.resampling:
+            findings = resample.apply(plan.resampling, findings, frame, random)
+        if plan.frame.strata and issubclass(plan.method.shape, Regression):
+            findings = blank_inestimable(findings, frame, plan.frame)
+    return findings
+
+
+def analyse(plan: Plan, spec: str) -> Analysis:
+    frame = plan.frame
+    at_once = frame.width > _ONE_BY_ONE or frame.batches
+    try:
+        with np.errstate(all="ignore"):
+            if frame.strata and at_once and plan.method.shape.stacked and not plan.resampling:
+                stacked = stack.batched(fit(plan, frame), frame)
+            else:
+                stacked = stack.looped(partial(fit, plan), frame)
+    except DataError as error:
+        raise error.at(plan.formula.span) from None
+    output = Output(
+        spec,
+        plan.method.name,
+        plan.method.title,
+        tuple(stacked.tables),
+        (*reading_notes(frame), *stacked.notes),
+        plan.route.why,
+        int(stacked.n.sum()),
+        frame.dropped + stacked.dropped,
+        frame.missing,
+        {**_event(frame), **stacked.facts},
+        plan.level,
+        plan.side,
+        frame.strata,
+    )
+    return Analysis(plan, output, stacked)
+
+
+def _event(frame: Frame) -> dict[str, str]:
+    if frame.response is None or frame.response.kind is not Kind.BINARY or frame.trials is not None:
+        return {}
+    reference, event = frame.response.levels
+    return {"Event": f"{frame.response.label} = {event} (against {reference})"}

@@ -1,0 +1,67 @@
+"""A plan: the frame, the method and its settled options. Nothing is fitted yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from modelspec.design.build import model_frame
+from modelspec.design.frame import Frame, Kind
+from modelspec.design.scope import Scope
+from modelspec.methods.declare import Layout, Method, Route
+from modelspec.methods.options import SEED, arguments, read, refuse_argument, spelled
+from modelspec.numerics.tails import Side
+from modelspec.planner import resample, routing
+from modelspec.planner.layouts import layout_of
+from modelspec.syntax.nodes import Formula, Keyword
+
+
+@dataclass(frozen=True)
+class Plan:
+    formula: Formula
+    options: Mapping[str, Keyword]  # as given, and the defaults from `set` that apply
+    frame: Frame
+    layout: Layout
+    method: Method
+    route: Route
+    arguments: Mapping[str, Any]  # of the method's function
+    resampling: resample.Resampling | None
+
+    @property
+    def level(self) -> float:
+        return self.resampling.level if self.resampling else self.arguments.get("ci", 0.95)
+
+    @property
+    def side(self) -> Side:
+        return self.resampling.side if self.resampling else self.arguments.get("alternative", "two_sided")
+
+
+def plan(formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, Keyword], scope: Scope) -> Plan:
+    routing.check_names(given)
+    if "seed" in given:
+        scope = replace(scope, seed=read(SEED, given["seed"], scope))
+    # Defaults that every method takes. The others wait for the choice of method.
+    early = {**{name: defaults[name] for name in ("where", "freq") if name in defaults}, **given}
+    frame = model_frame(formula, early, scope)
+    layout = layout_of(formula, frame)
+    response = frame.response.kind if frame.response else Kind.NONE
+    words, default_words = _words(given, scope), _words(defaults, scope)
+    way = routing.choose(response, layout, words, default_words, given)
+
+    inherited = {name: defaults[name] for name, word in default_words.items() if way.takes(name, word)}
+    if not way.matches({**default_words, **words}):
+        inherited = {name: keyword for name, keyword in inherited.items() if name not in way.route.when}
+    options = {**inherited, **given}
+    if options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:
+        frame = model_frame(formula, options, scope)
+    if way.route.prepare:
+        frame = way.route.prepare(frame)
+    for name in way.route.when:
+        if name in given and name not in way.method.parameters:
+            refuse_argument(given[name].value)
+    own = {name: keyword for name, keyword in given.items() if not resample.owns(name, words[name])}
+    settled = arguments(way.method.parameters, own, inherited, scope)
+    return Plan(formula, options, frame, layout, *way, settled, resample.settle(way.method, given, inherited, scope))
+
+
+def _words(options: Mapping[str, Keyword], scope: Scope) -> dict[str, str | None]:
+    return {name: (word := spelled(keyword.value, scope)) and word.casefold() for name, keyword in options.items()}

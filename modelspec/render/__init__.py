@@ -1,0 +1,1 @@
+"""One layout pass turns a result into plain elements; a thin writer for each format prints them."""

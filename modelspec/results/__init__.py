@@ -1,0 +1,1 @@
+"""What an analysis hands to the renderers: unrounded tables, notes and figures."""

@@ -1,0 +1,80 @@
+"""What a session remembers between statements."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from modelspec.data.columns import Column
+from modelspec.data.dataset import Dataset
+from modelspec.design.scope import DEFAULT_SEED, Scope
+from modelspec.errors import Error, SpecError, suggest
+from modelspec.methods.options import SEED, read
+from modelspec.planner.analysis import Analysis, analyse
+from modelspec.planner.plan import Plan, plan
+from modelspec.syntax.nodes import Formula, Keyword, Name, Node, word
+
+
+@dataclass
+class Workspace:
+    """A statement changes it only once it has succeeded."""
+
+    folder: Path = Path()  # where paths start
+    tables: dict[str, Dataset] = field(default_factory=dict)
+    current: str = "data"  # the name of the current table; one loaded without a name is called `data`
+    pending: Callable[[], Dataset] | None = None  # loads the first table, when a statement needs it
+    models: dict[str, Analysis] = field(default_factory=dict)
+    last: Analysis | None = None
+    defaults: dict[str, Keyword] = field(default_factory=dict)
+    parameters: Mapping[str, Column] = field(default_factory=dict)
+
+    def table(self, node: Node | None = None) -> Dataset | None:
+        """The table that `data=` names, or the current one."""
+        name = self.current if node is None else word(node) or node.label
+        if name == "data" and name not in self.tables and self.pending:
+            self.tables[name] = self.pending()
+        if node is not None and name not in self.tables:
+            mend = suggest(name, self.tables, "The tables are") or f'Load it first: {name} = data "file.csv"'
+            raise SpecError(f"There is no table `{name}`.", mend, node.span)
+        return self.tables.get(name)
+
+    def __contains__(self, column: object) -> bool:
+        return column in (self.table() or ())
+
+    def scope(self, options: Mapping[str, Keyword]) -> Scope:
+        data = self.table(options["data"].value if "data" in options else None)
+        seed = options.get("seed") or self.defaults.get("seed")
+        return Scope(data, self.parameters, read(SEED, seed, Scope(None, self.parameters)) if seed else DEFAULT_SEED)
+
+    def plan(self, subject: Node, options: Mapping[str, Keyword]) -> Plan:
+        """The plan of a formula, or of a named spec on its own table with any further options."""
+        try:
+            if isinstance(subject, Formula):
+                return plan(subject, options, self.defaults, self.scope(options))
+            earlier = self.named(subject).plan
+            if not options:
+                return earlier
+            options = {**{name: each for name, each in earlier.options.items() if name != "data"}, **options}
+            scope = self.scope(options if "data" in options else {})
+            own = earlier.frame.scope
+            data = scope.data if "data" in options else own.data
+            return plan(earlier.formula, options, {}, Scope(data, {**own.parameters, **scope.parameters}, own.seed))
+        except Error as error:
+            raise error.at(subject.span) from None
+
+    def analysis(self, subject: Node, options: Mapping[str, Keyword], spec: str = "") -> Analysis:
+        """A named spec can stand wherever a spec can."""
+        if not isinstance(subject, Formula) and not options:
+            return self.named(subject)
+        return analyse(
+            self.plan(subject, options), spec or ", ".join(n.span.text for n in (subject, *options.values()))
+        )
+
+    def named(self, node: Node) -> Analysis:
+        name = node.name if isinstance(node, Name) else None
+        if name in self.models:
+            return self.models[name]
+        if name is None or name in self:
+            mend = f"A spec has a ~, as in y ~ x. For a value, write: show {node.span.text}"
+            raise SpecError(f"`{node.span.text}` is not a spec.", mend, node.span)
+        mend = suggest(name, self.models, "The named specs are") or f"Name one first: {name} = y ~ x"
+        raise SpecError(f"No spec is named `{name}`.", mend, node.span)

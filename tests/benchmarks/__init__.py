@@ -1,0 +1,1 @@
+"""Jobs timed beside their peers: `python -m tests.benchmarks [WORD ...]`."""

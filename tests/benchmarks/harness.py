@@ -1,0 +1,101 @@
+"""Declare a job, and time it and its peers."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import modelspec
+
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+
+
+@dataclass(frozen=True)
+class R:
+    """R code over the data frame `d`. Its value must be the number that the job compares."""
+
+    code: str
+    packages: tuple[str, ...] = ()
+    times: float = 1  # the code does one part in so many of the job, which would take minutes
+
+
+@dataclass(frozen=True)
+class Race:
+    """Each peer is R code, or a function of the frame. All give one number, and must agree on it."""
+
+    data: object
+    ours: str | Callable
+    peers: dict[str, R | Callable]
+    answer: Callable = field(default=lambda result: result.to_dict()["tables"]["estimates"][-1]["estimate"])
+    tolerance: float = 1e-6
+
+
+JOBS: dict[str, tuple[float, Callable[[], Race]]] = {}
+
+
+def job(name, target):
+    """`target` is the ratio to the fastest peer that the job should reach."""
+
+    def declare(make):
+        JOBS[name] = target, make
+        return make
+
+    return declare
+
+
+def clock(work, seconds=1.5):
+    """The median time in ms of warm calls, and the last value."""
+    times, deadline = [], time.perf_counter() + seconds
+    while len(times) < 2 or (time.perf_counter() < deadline and len(times) < 2000):
+        start = time.perf_counter()
+        value = work()
+        times.append(time.perf_counter() - start)
+        if times[0] > 10:
+            return 1000 * times[0], value
+    return 1000 * float(np.median(times[1:])), value
+
+
+def time_ours(race):
+    if callable(race.ours):
+        return clock(lambda: race.ours(race.data))
+    ms, result = clock(lambda: modelspec.run(race.ours, race.data))
+    return ms, race.answer(result)
+
+
+def time_peer(peer, data):
+    """None where the peer is not installed."""
+    if not isinstance(peer, R):
+        try:
+            return clock(lambda: peer(data))
+        except ImportError:
+            return None
+    if not RSCRIPT:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "d.csv")
+        if data is not None:
+            data.to_csv(file, index=False)
+        script = f"""
+            for (p in c({", ".join(map(repr, peer.packages))})) if (!require(p, character.only = TRUE)) quit(status = 3)
+            if (file.exists("d.csv")) d <- read.csv("d.csv", na.strings = "")
+            work <- function() {{ {peer.code} }}
+            times <- c()
+            while (length(times) < 2 && sum(times) < 10 || sum(times) < 1.5 && length(times) < 2000) {{
+                start <- Sys.time(); value <- work(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+            }}
+            cat("\\n", 1000 * median(if (length(times) > 1) times[-1] else times), format(value, digits = 17))
+        """
+        Path(folder, "job.R").write_text(script)
+        done = subprocess.run([RSCRIPT, "job.R"], cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode == 3:
+        return None
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    ms, value = map(float, done.stdout.split()[-2:])
+    return ms * peer.times, value
