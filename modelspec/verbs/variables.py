@@ -1,0 +1,163 @@
+"""The subject `x + y | g` of a verb on variables: a frame for each, and their findings as one output."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelspec.arrays import Ints
+from modelspec.design.build import model_frame
+from modelspec.design.frame import Frame
+from modelspec.design.scope import Scope
+from modelspec.errors import DataError, SpecError
+from modelspec.methods.findings import Findings
+from modelspec.planner import stack
+from modelspec.results.blocks import Output, Strata, Table
+from modelspec.syntax.nodes import Call, Formula, Group, Keyword, Name, Node, Number, items, summands
+from modelspec.syntax.parser import split_strata
+from modelspec.verbs.declare import Request
+
+PASSES = ("where", "freq", "data")  # for `verb(passes=)`
+
+
+@dataclass(frozen=True)
+class Variables:
+    nodes: tuple[Node, ...]
+    strata: tuple[Node, ...]
+    options: Mapping[str, Keyword]  # as given, and the defaults from `set` that apply
+    scope: Scope
+
+    def frame(self, node: Node) -> Frame:
+        """The frame of `node ~ 1 | strata`: each variable has its own complete rows, and so its own strata."""
+        response = Group(node.span, node) if len(items(node)) > 1 else node  # a list here is values, not columns
+        return model_frame(Formula(node.span, response, Number(node.span, 1), self.strata), self.options, self.scope)
+
+    def frames(self) -> list[Frame]:
+        return [self.frame(node) for node in self.nodes]
+
+    def gaps(self, node: Node) -> Frame:
+        """The frame of `is.na(node) ~ 1 | strata`, whose strata are those of every variable."""
+        return self.frame(Call(node.span, "is.na", (node,)))
+
+
+def is_model(request: Request) -> bool:
+    """Whether the subject is a spec, written out or named, or left out for the last one. A column hides a name."""
+    if not request.subjects or isinstance(subject := request.subjects[0], Formula):
+        return True
+    named = isinstance(subject, Name) and subject.name in request.workspace.models
+    return named and not any(name in (request.scope.data or ()) for name in subject.names)
+
+
+def variables_of(request: Request, inherits: Sequence[str] = ("where", "freq")) -> Variables:
+    """No subject, or `.`, means every column not used otherwise. `inherits` are the options that `set` may give."""
+    scope, defaults, span = request.scope, request.workspace.defaults, request.statement.span
+    options = {**{name: defaults[name] for name in inherits if name in defaults}, **request.options}
+    subject = request.subjects[0] if request.subjects else Name(span, ".")
+    if isinstance(subject, Formula):
+        mend = f"Join variables with +, and put groups after a bar: {request.statement.verb} x + y | g"
+        raise SpecError(f"`{request.statement.verb}` takes variables, not a formula.", mend, subject.span)
+    terms, strata = split_strata(subject)
+    nodes: list[Node] = []
+    for node in (each for part in summands(terms) for each in _listed(part)):
+        if node.label != ".":
+            nodes.append(node)
+        elif scope.data is None:
+            raise SpecError("There are no data.", 'Load a table first, with data "file.csv" or --data.', span)
+        else:
+            roles = [*strata, *(options[name].value for name in ("freq", "weights") if name in options)]
+            taken = {each.name for each in roles if isinstance(each, Name)}
+            nodes += [Name(node.span, name) for name in scope.data if name not in taken]
+    if not nodes:
+        raise DataError("The table has no columns to use.", "Add one with let.", span)
+    return Variables(tuple({node.label: node for node in nodes}.values()), strata, options, scope)
+
+
+def _listed(node: Node) -> tuple[Node, ...]:
+    """`[x, y]` is two variables, and `[1, 2]` is one."""
+    return items(node) if items(node) and all(each.names for each in items(node)) else (node,)
+
+
+def in_memory(frame: Frame, verb: str) -> None:
+    """For a verb that needs every value at once."""
+    if frame.batches is not None:
+        raise SpecError(f"`{verb}` needs all its rows in memory, and these are streamed.", "Give it a smaller table.")
+
+
+def places(own: Strata, common: Strata) -> Ints:
+    """Where each of one variable's strata stands among those of all."""
+    if own.levels == common.levels and len(own) == len(common):
+        return np.arange(len(own))
+    recoded = []
+    for ours, theirs, codes in zip(own.levels, common.levels, own.cells.T, strict=True):
+        place = {level: code for code, level in enumerate(theirs)}
+        recoded.append(np.array([place[level] for level in ours])[codes])
+    # Strata are in order of their cells, and ours are among theirs.
+    both = np.vstack([common.cells, np.column_stack(recoded)])
+    return np.unique(both, axis=0, return_inverse=True)[1].ravel()[len(common) :]
+
+
+def each_variable(
+    request: Request, compute: Callable[[Frame, str], Findings], title: str, level: float = 0.95
+) -> Output:
+    """Run `compute` on each variable within each stratum, whose frame and label it gets, and stack the tables.
+
+    With several variables, each table begins with a column `variable`.
+    """
+    variables = variables_of(request)
+    frames = variables.frames()
+    stacks = [stack.looped(compute, frame) for frame in frames]
+    output = Output(request.statement.text, request.statement.verb or "", title, level=level)
+    if len(frames) == 1:
+        return output_of(output, frames[0], stacks[0])
+
+    strata = variables.gaps(variables.nodes[0]).strata if variables.strata else None
+    pieces: dict[str, list[Table]] = {}
+    notes: dict[str, list[str]] = {}
+    for node, frame, found in zip(variables.nodes, frames, stacks, strict=True):
+        for table in found.tables:
+            if table.name != "sizes":
+                pieces.setdefault(table.name, []).append(_labelled(table, node, frame, strata))
+        left_out = [f"Rows left out for a missing value: {frame.dropped:,}."] * bool(frame.dropped)
+        for note in (*left_out, *frame.notes, *found.notes):
+            notes.setdefault(note, []).append(f"`{node.label}`")
+    said = (note if len(who) == len(frames) else f"{', '.join(who)}: {note}" for note, who in notes.items())
+    return replace(output, blocks=tuple(map(joined, pieces.values())), notes=tuple(said), strata=strata)
+
+
+def output_of(heading: Output, frame: Frame, found: stack.Stack) -> Output:
+    """One frame's findings under this heading."""
+    return replace(
+        heading,
+        blocks=tuple(found.tables),
+        notes=(*frame.notes, *found.notes),
+        n=int(found.n.sum()),
+        dropped=frame.dropped + found.dropped,
+        missing=frame.missing,
+        facts={**heading.facts, **found.facts},
+        strata=frame.strata,
+    )
+
+
+def _labelled(table: Table, node: Node, frame: Frame, strata: Strata | None) -> Table:
+    if frame.strata and strata and table.stratum is not None:
+        table = replace(table, stratum=places(frame.strata, strata)[table.stratum])
+    columns = {"variable": [node.label] * len(table), **table.columns}
+    return replace(table, columns=columns, shown=table.shown and ("variable", *table.shown))
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Flat tables, one below another. A column that one lacks is undefined there."""
+    if len(tables) == 1:
+        return tables[0]
+
+    def column(table: Table, name: str) -> np.ndarray:
+        values = table.columns[name] if name in table.columns else np.full(len(table), np.nan)
+        return np.asarray(values, dtype=object if len(values) and isinstance(values[0], str) else None)
+
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    strata = [table.stratum for table in tables if table.stratum is not None]
+    return replace(
+        tables[0],
+        columns={name: np.concatenate([column(table, name) for table in tables]) for name in names},
+        stratum=np.concatenate(strata) if strata else None,
+    )
