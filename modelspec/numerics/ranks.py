@@ -1,0 +1,103 @@
+"""Midranks. Values that differ by rounding noise alone are ties. No value may be missing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.moments import NOISE
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Each value's run of ties. Runs are numbered in order of cell, and ascending within each."""
+
+    codes: Ints  # of each value: its run. In one cell these are dense ranks from 0
+    sizes: Floats  # of each run: its cases
+    cells: Ints  # of each run
+    width: int  # the number of cells
+
+    def total(self, by_run: Floats) -> Floats:
+        """Sum something over the runs of each cell."""
+        return by_run.sum(keepdims=True) if self.width == 1 else np.bincount(self.cells, by_run, self.width)  # type: ignore[no-any-return]
+
+    @cached_property
+    def n(self) -> Floats:
+        """The cases in each cell."""
+        return self.total(self.sizes)
+
+    @property
+    def of_runs(self) -> Floats:
+        """Each run's midrank within its cell, from 1."""
+        middle = self.sizes.cumsum() - (self.sizes - 1) / 2
+        return middle if self.width == 1 else middle - (self.n.cumsum() - self.n).take(self.cells)
+
+    @property
+    def midranks(self) -> Floats:
+        """Each value's midrank within its cell, from 1."""
+        return self.of_runs.take(self.codes)
+
+    @property
+    def ties(self) -> Floats:
+        """The tie correction of each cell: the sum of t^3 - t over its runs."""
+        return self.total(self.sizes * (self.sizes * self.sizes - 1))
+
+
+def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floats | None = None) -> Ranks:
+    """Rank within each of `width` cells. A value stands for `counts` cases, which must be positive."""
+    cells = None if width == 1 else cells
+    if (whole := _small_whole_numbers(values, width)) is not None:
+        places, span = whole
+        places = places if cells is None else cells * span + places
+        sizes = np.bincount(places, counts).astype(float)
+        used = np.flatnonzero(sizes)
+        codes = places if len(used) == len(sizes) else ((sizes > 0).cumsum() - 1).take(places)
+        return Ranks(codes, sizes[used], used // span, width)
+
+    order = np.argsort(values)
+    if cells is not None:
+        in_order, by_cell = sort_codes(cells.take(order))
+        order = order.take(by_cell)
+    ascending = values.take(order)
+    starts = np.ones(len(values), dtype=bool)
+    noise = np.abs(ascending[1:])
+    noise *= NOISE
+    np.greater(ascending[1:] - ascending[:-1], noise, out=starts[1:])
+    if cells is not None:
+        starts[1:] |= in_order[1:] != in_order[:-1]
+    codes = np.empty(len(values), dtype=np.intp)
+    if starts.all():
+        codes[order] = np.arange(len(values))
+        sizes = np.ones(len(values)) if counts is None else counts.take(order)
+    else:
+        runs = starts.cumsum() - 1
+        codes[order] = runs
+        sizes = np.bincount(runs, None if counts is None else counts.take(order)).astype(float)
+    return Ranks(codes, sizes, np.zeros(len(sizes), dtype=np.intp) if cells is None else in_order[starts], width)
+
+
+def midranks(values: Floats) -> tuple[Floats, Floats]:
+    """Midranks along the last axis, and the tie correction of each row."""
+    rows = values.size // values.shape[-1]
+    ranks = rank(values.ravel(), np.repeat(np.arange(rows), values.shape[-1]), rows)
+    return ranks.midranks.reshape(values.shape), ranks.ties.reshape(values.shape[:-1])
+
+
+def sort_codes(codes: Ints) -> tuple[Ints, Ints]:
+    """Whole numbers from 0 to 2^31 in ascending order, and the stable order that puts them so."""
+    keys = codes.astype(np.int64) << 32  # a plain sort of the two packed together beats a stable argsort
+    keys |= np.arange(len(codes))
+    keys.sort()
+    return keys >> 32, keys & (2**32 - 1)
+
+
+def _small_whole_numbers(values: Floats, width: int) -> tuple[Ints, int] | None:
+    """Each value less the least, and how many such there could be, if counting them beats sorting."""
+    if len(values) == 0 or any(value % 1 for value in values[:8].tolist()):
+        return None
+    least, most = values.min(), values.max()
+    if not (most - least + 1) * width <= 2 * len(values) or max(most, -least) * NOISE >= 1:
+        return None
+    whole = values.astype(np.intp)
+    return (whole - int(least), int(most - least) + 1) if (whole == values).all() else None
