@@ -60,7 +60,9 @@ def settle(
     return _resampling(method, **arguments(OPTIONS, given, defaults, scope)) if method.boot else None
 
 
-def apply(how: Resampling, findings: Findings, frame: Frame, random: Callable[[str], np.random.Generator]) -> Findings:
+def apply(
+    how: Resampling, findings: Findings, frame: Frame, random: Callable[[str], np.random.Generator], *run: object
+) -> Findings:
     """Give one stratum's estimates their bootstrap standard errors, intervals and p-values."""
     table, n = findings.table("estimates"), int(frame.cases()[0])
     assert table is not None and findings.resampler
