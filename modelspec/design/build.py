@@ -154,8 +154,7 @@ def _complete(
 
 def _all_finite(values: Floats) -> bool:
     # One fast pass: a NaN or an infinity spoils the sum of squares.
-    with np.errstate(all="ignore"):
-        return bool(np.vdot(values, values) < 1e300)
+    return bool(np.vdot(values, values) < 1e300)
 
 
 def _refuse_infinite(node: Node, value: Value, kept: Mask | None) -> None:

@@ -178,7 +178,7 @@ def _meats(data: LinearFit, kind: Sandwich, batch: Frame) -> np.ndarray:
     totals = np.empty(batch.width, dtype=Meat)
     for s, part in enumerate(batch.split()):
         problem = _problem(part, data.design if part is data.frame else design_of(part))
-        residuals = problem.y - problem.matrix.times(data.fit.coefficients[s])
+        residuals = data.fit.residuals(problem, s)
         scores = residuals if part.weights is None else residuals * part.weights
         totals[s] = filling(kind, data.fit.bread[s], part, problem.matrix, scores, part.weights)
     return totals

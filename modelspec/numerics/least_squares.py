@@ -69,6 +69,13 @@ class Fit:
         """A sum of squares of y at or below this is rounding."""
         return NOISE**2 * (self.sums.centred[:, -1, -1] + self.sums.weight * self.sums.mean[:, -1] ** 2)
 
+    def residuals(self, rows: Problem, stratum: int = 0) -> Floats:
+        """Taken about the means, where a huge intercept cannot cost digits."""
+        if not rows.matrix.intercept:
+            return rows.y - rows.matrix.times(self.coefficients[stratum])
+        slopes = np.append(0, self.coefficients[stratum, 1:])
+        return (rows.y - self.sums.mean[stratum, -1]) - rows.matrix.times(slopes, self.bread.centre[stratum])
+
 
 def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask | None = None) -> Fit:
     """Fit `problem`; or, with `reduce`, the batches of which it is a sample.

@@ -72,17 +72,19 @@ class Matrix:
         step = max(_BLOCK // max(width, 1), 2 * width)
         return (slice(start, start + step) for start in range(0, max(self.rows, 1), step))
 
-    def times(self, coefficients: Floats) -> Floats:
-        """X b, with a coefficient that is not estimated (NaN) taken as 0."""
+    def times(self, coefficients: Floats, centre: Floats | None = None) -> Floats:
+        """(X - centre) b, with a coefficient that is not estimated (NaN) taken as 0."""
         b = np.where(np.isnan(coefficients), 0, coefficients)
         product = np.full(self.rows, b[0] if self.intercept else 0.0)
-        effects = [
-            p.coding @ b[at] if isinstance(p, Coded) else b[at] for p, at in zip(self.parts, self.places, strict=True)
-        ]
+        origin = np.zeros(self.width) if centre is None else centre
+        for part, place in zip(self.parts, self.places, strict=True):
+            if isinstance(part, Coded):
+                product += ((part.coding - origin[place]) @ b[place]).take(part.codes)
         for rows in self.blocks(3):
             block = product[rows]
-            for part, effect in zip(self.parts, effects, strict=True):
-                block += effect.take(part.codes[rows]) if isinstance(part, Coded) else effect * part[rows]
+            for part, place in zip(self.parts, self.places, strict=True):
+                if not isinstance(part, Coded):
+                    block += b[place] * (part[rows] if centre is None else part[rows] - centre[place])
         return product
 
 

@@ -76,17 +76,21 @@ def satterthwaite(variances: Floats, df: Floats) -> Floats:
 
 def noncentrality_interval(t: Floats, df: Floats, level: float) -> Floats:
     """The two noncentralities, along the last axis, under which t is just in each tail."""
-    z = special.ndtri(tail(level, "two_sided")) * np.array([1, -1])
-    spread = np.sqrt(1 + t * t / (2 * df))
+    share = tail(level, "two_sided")
+    z = special.ndtri(share) * np.array([1, -1])
+    # A first guess joins the spread of the numerator to that of the SD, whose quantiles are Wilson and Hilferty's.
+    middle = 1 - 2 / (9 * df)
+    sd = np.maximum(np.maximum(middle + np.copysign(1, t) * z * np.sqrt(1 - middle), 0) ** 1.5, share ** (1 / df) / 2)
+    reach = np.hypot(z, t * (sd - middle**1.5))
+    guess, slope = t * middle**1.5 + np.copysign(reach, z), -np.abs(z) / reach
     # The probit of the tail is nearly linear in the noncentrality, so the secant method needs few steps.
-    guess = t * (1 - 1 / (4 * df)) + z * spread
-    slope, before, missed = -1 / spread, None, None
-    for _ in range(12):
+    before = missed = None
+    for _ in range(30):
         miss = special.ndtri(special.nctdtr(df, guess, t)) + z
         if before is not None:
-            slope = np.where(miss == missed, slope, (miss - missed) / (guess - before))
+            slope = np.where(miss == missed, slope, (miss - missed) / (guess - before + 1e-300))
         step = np.where(np.isfinite(miss), miss / slope, 0)
         before, missed, guess = guess, miss, guess - step
-        if not (np.abs(step) > 1e-6 * spread).any():
+        if not (np.abs(step * slope) > 1e-5).any():
             break
     return guess  # type: ignore[no-any-return]

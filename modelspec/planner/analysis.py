@@ -54,11 +54,10 @@ def analyse(plan: Plan, spec: str) -> Analysis:
     frame = plan.frame
     at_once = frame.width > _ONE_BY_ONE or frame.batches
     try:
-        with np.errstate(all="ignore"):
-            if frame.strata and at_once and plan.method.shape.stacked and not plan.resampling:
-                stacked = stack.batched(fit(plan, frame), frame)
-            else:
-                stacked = stack.looped(partial(fit, plan), frame)
+        if frame.strata and at_once and plan.method.shape.stacked and not plan.resampling:
+            stacked = stack.batched(fit(plan, frame), frame)
+        else:
+            stacked = stack.looped(partial(fit, plan), frame)
     except DataError as error:
         raise error.at(plan.formula.span) from None
     output = Output(

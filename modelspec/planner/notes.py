@@ -1,6 +1,7 @@
 """Notes on how variables were read, which hold whatever the method."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,9 +46,14 @@ def _reversed_in_time(variable: Variable) -> str | None:
     """The level that should be first."""
     if not isinstance(variable.column, Labels) or variable.column.kind != "text" or len(variable.levels) > 4:
         return None
-    folded = [level.casefold() for level in variable.levels]
+    return _earlier_level(variable.levels)
+
+
+@lru_cache(maxsize=64)
+def _earlier_level(levels: tuple[str, ...]) -> str | None:
+    folded = [level.casefold() for level in levels]
     for earlier, later in _IN_TIME:
         for place, level in enumerate(folded):
             if earlier in level and level.replace(earlier, later) in folded[:place]:
-                return variable.levels[place]
+                return levels[place]
     return None

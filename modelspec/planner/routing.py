@@ -1,7 +1,7 @@
 """Choose the method from the kinds, the layout and the options; never from a test on the outcome."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from modelspec.design.frame import Kind
@@ -26,6 +26,7 @@ _STRONGEST = ("method", "robust", "family")  # what an error takes as meant, whe
 _IN_R = {"confidence": "ci", "conf.level": "ci", "subset": "where", "mu": "null", "var.equal": "variance"}
 
 Words = Mapping[str, str | None]  # each option, and the word that its value names
+Pairs = tuple[tuple[str, str | None], ...]
 
 
 class Way(NamedTuple):
@@ -88,10 +89,17 @@ def winners(response: Kind, layout: Layout, given: Words, defaults: Words) -> li
 
 
 def choose(response: Kind, layout: Layout, given: Words, defaults: Words, options: Mapping[str, Keyword]) -> Way:
-    found = winners(response, layout, given, defaults) or (defaults and winners(response, layout, given, {}))
-    if not found:
+    way = _winner(response, layout, tuple(given.items()), tuple(defaults.items()))
+    if way is None:
         raise next(_faults(response, layout, given, options))
-    return found[0]
+    return way
+
+
+@lru_cache(maxsize=512)
+def _winner(response: Kind, layout: Layout, given: Pairs, defaults: Pairs) -> Way | None:
+    """A default that would leave no method, such as robust=median for a table of counts, does not apply."""
+    found = winners(response, layout, dict(given), dict(defaults)) or winners(response, layout, dict(given), {})
+    return found[0] if found else None
 
 
 def check_names(options: Mapping[str, Keyword]) -> None:

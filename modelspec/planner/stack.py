@@ -29,21 +29,25 @@ class Stack:
 
 def flatten(table: Table, strata: int = 1) -> Table:
     """Make every column as long as the table: a label for each row, and the rows of one stratum after another."""
-    lengths = [
-        len(c) if isinstance(c, list | tuple) else (getattr(c, "shape", ()) or (1,))[-1] for c in table.columns.values()
-    ]
-    rows = max(lengths) if all(lengths) else 0
+    rows = _rows(table)
     columns: dict[str, Any] = {}
     for name, column in table.columns.items():
-        if isinstance(column, list | tuple):
-            columns[name] = column if strata == 1 else np.tile(_array(column), strata)
-        elif isinstance(column, np.ndarray) and column.size == strata * rows:
+        if isinstance(column, np.ndarray) and column.size == strata * rows:
             columns[name] = column.ravel()
-        elif strata * rows == 1:
-            columns[name] = [column]
+        elif isinstance(column, (list, tuple)):
+            columns[name] = column if strata == 1 else np.tile(_array(column), strata)
         else:
-            columns[name] = np.broadcast_to(column, (strata, rows)).ravel()
-    return replace(table, columns=columns)
+            columns[name] = [column] if strata * rows == 1 else np.broadcast_to(column, (strata, rows)).ravel()
+    return table.with_columns(columns)
+
+
+def _rows(table: Table) -> int:
+    """A column of labels tells; without one, the longest column does, the others being single numbers."""
+    for column in table.columns.values():
+        if isinstance(column, (list, tuple)):
+            return len(column)
+    lengths = [(np.shape(column) or (1,))[-1] for column in table.columns.values()]
+    return max(lengths) if all(lengths) else 0
 
 
 def _array(column: Any) -> np.ndarray:
@@ -166,7 +170,8 @@ def _difference(table: Table, n: Floats) -> Table:
     for grid, name in zip(grids, ("estimate", "se", "df", "n"), strict=True):
         grid[table.stratum, place] = given[name]
     grids[2][np.isnan(grids[2])] = np.inf
-    test = brown_forsythe(*grids)
+    with np.errstate(all="ignore"):
+        test = brown_forsythe(*grids)
     title = "Do the estimates differ between strata? (Brown-Forsythe)"
     return Table(
         "strata", {"term": terms, **test}, title, "F", shown=("term", "statistic", "df", "df2", "p"), two_sided=True

@@ -45,6 +45,12 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        # As `replace` does, in a fifth of the time: every table of every result comes through here.
+        table = object.__new__(Table)
+        table.__dict__.update(self.__dict__, columns=columns)
+        return table
+
 
 @dataclass(frozen=True)
 class Strata:

@@ -14,7 +14,7 @@ _TIGHT = {"/", "^", ":", "%%", "%/%"}  # R prints no space round these
 
 def quote(name: str) -> str:
     """A name as it is typed in a spec: in backticks unless it is plain."""
-    if re.fullmatch(r"(?!\.\d)(?:[^\W\d]|\.)[\w.]*", name) and name not in CONSTANTS:
+    if re.fullmatch(r"(?!\.\d)(?:[^\W\d]|\.)[\w.\u0300-\u036f\u0900-\u0e7f]*", name) and name not in CONSTANTS:
         return name
     return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 

@@ -89,7 +89,7 @@ def cut(
 
 
 def _edge(value: float, digits: int) -> str:
-    return f"{value + 0:.{digits}g}".replace("inf", " Inf").replace("- ", "-")
+    return f"{value + 0:.{digits}g}".replace("inf", "Inf")
 
 
 def _even_breaks(x: Floats, count: float) -> Floats:
