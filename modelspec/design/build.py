@@ -20,6 +20,9 @@ from modelspec.syntax.terms import Terms, expand
 def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) -> Frame:
     """Reads the options `where=`, `event=` and those that name columns; others are left to the planner."""
     named = option_columns(options, scope)
+    if formula.strata and "population" in options and "population" not in named:
+        mend = "Name a column that holds the size of each stratum's population."
+        raise SpecError("One `population=` cannot serve several strata.", mend, options["population"].span)
     responses = _responses(formula.response)
     terms = _terms(formula, named, scope)
     kept = _where(options["where"].value, scope) if "where" in options else None

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
-from modelspec.design.coding import Design, design_of
+from modelspec.design.coding import Contrasts, Design, design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.model import Model
 from modelspec.methods.options import Alternative, Level, Option, boolean
-from modelspec.methods.shapes import Regression, aliased_note
+from modelspec.methods.shapes import Regression, aliased_note, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.least_squares import Fit, Problem, least_squares
@@ -45,15 +45,16 @@ class LinearFit(Regression):
     fit: Fit
 
     @classmethod
-    def of(cls, frame: Frame) -> Self:
+    def of(cls, frame: Frame, contrasts: Contrasts = "treatment") -> Self:
         frame = frame.ungrouped()
-        design = Regression.of(frame).design if frame.batches is None else design_of(frame)
+        design = model_design(frame, contrasts)
 
         def over_batches(summarise: Callable[[Problem], Any]) -> Any:
-            return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch))))
+            return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch, contrasts))))
 
-        n = frame.reduce(Frame.cases)
-        return cls(frame, design, n, least_squares(_problem(frame, design), frame.batches and over_batches, n < 2))
+        hopeless = None if frame.strata is None else frame.cases() < 2
+        fit = least_squares(_problem(frame, design), frame.batches and over_batches, hopeless)
+        return cls(frame, design, frame.cases(), fit)
 
 
 @method(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
-from modelspec.design.coding import Design, design_of
+from modelspec.design.coding import Contrasts, Design, design_of
 from modelspec.design.frame import Frame
 from modelspec.errors import SpecError, listing
 from modelspec.methods.declare import Shape
@@ -66,6 +66,12 @@ class GroupValues(Grouped):
         return cls(*labels(frame), sort_within(frame.y, *group_cells(frame), frame.counts))
 
 
+def model_design(frame: Frame, contrasts: Contrasts = "treatment") -> Design:
+    if not frame.terms and not frame.intercept:
+        raise SpecError("This model has no terms and no intercept.", "Add a term, or write ~ 1.")
+    return design_of(frame, contrasts)
+
+
 @dataclass(frozen=True)
 class Regression(Shape):
     """A response and a model matrix, for one stratum, with a row for each case."""
@@ -77,10 +83,7 @@ class Regression(Shape):
     def of(cls, frame: Frame) -> Self:
         if frame.trials is not None and not cls.counted:
             frame = frame.ungrouped().written_out()
-        design = design_of(frame)
-        if not design.names:
-            raise SpecError("This model has no terms and no intercept.", "Add a term, or write ~ 1.")
-        return cls(frame, design)
+        return cls(frame, model_design(frame))
 
     @property
     def y(self) -> Floats:

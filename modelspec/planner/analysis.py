@@ -44,7 +44,7 @@ def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
     with np.errstate(all="ignore"):  # what is undefined becomes NaN, and methods refuse what has no meaning
         findings = plan.method.run(frame, plan.arguments, random)
         if plan.resampling:
-            findings = resample.apply(plan.resampling, findings, frame, random)
+            findings = resample.apply(plan.resampling, findings, frame, random, plan.method, plan.arguments)
         if plan.frame.strata and issubclass(plan.method.shape, Regression):
             findings = blank_inestimable(findings, frame, plan.frame)
     return findings

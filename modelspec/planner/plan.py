@@ -55,10 +55,10 @@ def plan(formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, 
         frame = model_frame(formula, options, scope)
     if way.route.prepare:
         frame = way.route.prepare(frame)
-    for name in way.route.when:
-        if name in given and name not in way.method.parameters:
-            refuse_argument(given[name].value)
     own = {name: keyword for name, keyword in given.items() if not resample.owns(name, words[name])}
+    for name in way.route.when:
+        if name in own and name not in way.method.parameters:
+            refuse_argument(given[name].value)
     settled = arguments(way.method.parameters, own, inherited, scope)
     return Plan(formula, options, frame, layout, *way, settled, resample.settle(way.method, given, inherited, scope))
 

@@ -34,10 +34,13 @@ class Way(NamedTuple):
     route: Route
 
     def matches(self, words: Words) -> bool:
+        words = {option: word for option, word in words.items() if not resample.owns(option, word)}
         # A value that is no word, such as a number, must not pass for an option that was not given.
         return all((words[o] or "?" if o in words else None) in self.route.words(o) for o in self.route.when)
 
     def takes(self, option: str, word: str | None) -> bool:
+        if resample.owns(option, word):
+            return bool(resample.takes(self.method, option, word))
         if option in GENERAL or option in self.route.when or option in self.method.columns:
             return True
         if option in _STRONGEST:  # a method may read its tuning from these, but only a route can be chosen by them
@@ -142,4 +145,6 @@ def _faults(response: Kind, layout: Layout, given: Words, options: Mapping[str, 
 
 
 def _allows(way: Way, option: str, word: str | None) -> bool:
-    return option not in way.route.when or (word is not None and word in way.route.words(option))
+    if option not in way.route.when or resample.owns(option, word):
+        return True
+    return word is not None and word in way.route.words(option)
