@@ -1,0 +1,92 @@
+"""Residuals, leverage and influence of each row, as R defines them (Belsley, Kuh and Welsch; Williams for GLMs)."""
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.methods.model import Model
+
+_EXACT = 1e-10  # a leverage this near 1 is 1
+
+
+def prior_weights(model: Model) -> Floats:
+    """Of one case under freq=."""
+    weights = np.ones(model.frame.size) if model.frame.weights is None else model.frame.weights
+    return weights if model.frame.trials is None else weights * model.frame.trials
+
+
+def working_weights(model: Model) -> Floats:
+    if model.kind != "glm":
+        return prior_weights(model)
+    slope = model.family.link.slope(model.linear_predictor())
+    return prior_weights(model) * slope**2 / model.family.variance(model.fitted)
+
+
+def pearson_residuals(model: Model) -> Floats:
+    return model.residuals * np.sqrt(prior_weights(model) / model.family.variance(model.fitted))
+
+
+def deviance_residuals(model: Model) -> Floats:
+    squares = prior_weights(model) * model.family.deviance(model.y, model.fitted)
+    return np.copysign(np.sqrt(np.maximum(squares, 0)), model.residuals)
+
+
+def leverage(model: Model) -> Floats:
+    """The diagonal of the hat matrix of least squares or a GLM; under freq=, of one of a row's cases."""
+    assert model.bread
+    matrix, hat = model.design.matrix, np.empty(model.frame.size)
+    for rows in matrix.blocks():
+        whitened = model.bread.root.T @ matrix.dense(rows, model.bread.centre).T
+        np.einsum("ij,ij->j", whitened, whitened, out=hat[rows])
+    hat *= working_weights(model)
+    hat[hat > 1 - _EXACT] = 1
+    return hat
+
+
+def influence(model: Model) -> dict[str, Floats]:
+    """For least squares or a GLM: fitted, residual, standardized, studentized, leverage, cooks_d, dffits, covratio.
+
+    What leaves a row out is NaN where the model passes through it whatever its value (leverage 1).
+    """
+    hat, rank, glm = leverage(model), model.rank, model.kind == "glm"
+    slack = np.where(hat < 1, 1 - hat, np.nan)
+    pearson = pearson_residuals(model)
+    deviance = deviance_residuals(model) if glm else pearson
+    df, sigma = _deleted_scale(model, deviance, slack)
+    dispersion = model.dispersion or np.nan  # an exact fit leaves only rounding noise
+    deleted = deviance / (sigma * np.sqrt(slack))
+    studentized = deleted
+    if glm:
+        studentized = np.copysign(np.sqrt(deviance**2 + hat * pearson**2 / slack), deviance)
+        studentized = studentized / sigma if model.family.dispersed else studentized
+    return {
+        "fitted": model.fitted,
+        "residual": model.residuals,
+        "standardized": deviance / np.sqrt(dispersion * slack),
+        "studentized": studentized,
+        "leverage": hat,
+        "cooks_d": (pearson / slack) ** 2 * hat / (dispersion * rank),
+        "dffits": deleted * np.sqrt(hat / slack),
+        "covratio": ((df + 1) / (df + deleted**2)) ** rank / slack,
+    }
+
+
+def _deleted_scale(model: Model, deviance: Floats, slack: Floats) -> tuple[float, Floats]:
+    """The residual df and standard deviation without each row."""
+    counts = model.frame.counts
+    df = (model.frame.size if counts is None else counts.sum()) - model.rank - 1
+    rest = model.deviance - deviance**2 / slack
+    rest[rest < 1e-12 * model.deviance] = 0
+    return df, np.sqrt(rest / df) if df > 0 and model.dispersion else np.full(len(slack), np.nan)
+
+
+def dfbetas(model: Model, hat: Floats) -> Floats:
+    """(coefficients, rows): the change in each coefficient from having each row, in standard errors without it."""
+    assert model.bread
+    matrix, bread = model.design.matrix, model.bread
+    slack, deviance = np.where(hat < 1, 1 - hat, np.nan), deviance_residuals(model)
+    pull = deviance * np.sqrt(working_weights(model)) / (slack * _deleted_scale(model, deviance, slack)[1])
+    effect = (bread.factor / bread.se[:, None]) @ bread.root.T
+    changes = np.empty((matrix.width, matrix.rows))
+    for rows in matrix.blocks():
+        np.multiply(effect @ matrix.dense(rows, bread.centre).T, pull[rows], out=changes[:, rows])
+    return changes

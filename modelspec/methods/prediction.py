@@ -1,0 +1,183 @@
+"""What a fitted model implies: combinations of its coefficients, and predictions with their bands."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats, Mask
+from modelspec.data.dataset import Dataset
+from modelspec.design.coding import design_of, frame_at
+from modelspec.design.frame import Frame
+from modelspec.design.grid import Settings, expand
+from modelspec.methods.model import Model
+from modelspec.numerics.least_squares import independent, triangle
+from modelspec.numerics.matrix import Matrix
+from modelspec.numerics.tails import t_critical
+
+_STEP = 1e-3  # of numerical derivatives, in standard errors
+NOT_ESTIMABLE = "NA marks what these data cannot estimate: it rests on an empty cell or on an aliased column."
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Quantities whose covariance is spread spread'. A model without standard errors gives a spread of NaN."""
+
+    value: Floats  # (k,); NaN where not estimable
+    spread: Floats  # (k, r)
+
+    @property
+    def se(self) -> Floats:
+        se = np.linalg.norm(self.spread, axis=1)
+        return np.where(np.isnan(self.value) | (se == 0), np.nan, se)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Estimates":
+        return Estimates(self.value[rows], self.spread[rows])
+
+    def __sub__(self, other: "Estimates") -> "Estimates":
+        return Estimates(self.value - other.value, self.spread - other.spread)
+
+    def log(self) -> "Estimates":
+        return Estimates(np.log(self.value), self.spread / self.value[:, None])
+
+    def chi_squared(self) -> tuple[float, int]:
+        """Wald's statistic for all being zero, and the number of them that are independent."""
+        scale = np.linalg.norm(self.spread, axis=1)
+        if not len(scale) or not np.isfinite(self.value + scale).all() or not scale.all():
+            return np.nan if len(scale) else 0.0, len(scale)
+        z, _, rank, _ = np.linalg.lstsq(self.spread / scale[:, None], self.value / scale, 1e-9)
+        return float(z @ z), int(rank)
+
+
+def joined(parts: Sequence[Estimates]) -> Estimates:
+    return Estimates(np.concatenate([each.value for each in parts]), np.vstack([each.spread for each in parts]))
+
+
+def spread_of(model: Model, gradients: Floats) -> Floats:
+    return model.covariance.project(gradients) if model.covariance else np.full((len(gradients), 1), np.nan)
+
+
+def linear(model: Model, rows: Floats, offset: Floats | float = 0.0) -> Estimates:
+    """`rows @ coefficients + offset`."""
+    value = rows @ np.nan_to_num(model.coefficients) + offset
+    return Estimates(np.where(estimable(model)(rows), value, np.nan), spread_of(model, rows))
+
+
+def delta(model: Model, function: Callable[[Floats], Floats]) -> Estimates:
+    """A smooth function of the coefficients, by the delta method.
+
+    It is differentiated along the axes of the covariance, so no step depends on the units of a column.
+    """
+    b = model.coefficients
+    value = function(b)
+    if model.covariance is None:
+        return Estimates(value, np.full((len(value), 1), np.nan))
+    slopes = [
+        (8 * (function(b + step) - function(b - step)) - function(b + 2 * step) + function(b - 2 * step)) / 12
+        for step in _STEP * model.covariance.factor.T
+    ]
+    return Estimates(value, np.column_stack(slopes) / _STEP)
+
+
+def estimable(model: Model) -> Callable[[Floats], Mask]:
+    """Tells the rows of a model matrix whose mean does not depend on which aliased columns were left out."""
+    matrix = model.design.matrix
+    if not np.isnan(model.coefficients).any():
+        return lambda rows: np.ones(len(rows), dtype=bool)
+    centre = centre_of(matrix)
+    r = triangle(matrix, centre=centre).r
+    norms = np.linalg.norm(r, axis=0) + 1e-5 * np.sqrt(matrix.rows) * np.abs(centre)
+    kept, _ = independent(np.pad(r, (0, 1)), 1e-9 * norms)
+    aliased, scale = np.setdiff1d(np.arange(matrix.width), kept), np.where(norms > 0, norms, 1)
+    alias = np.linalg.lstsq(r[:, kept] / scale[kept], r[:, aliased] / scale[aliased])[0]
+    # A coefficient may also be missing because it is infinite.
+    infinite = kept[np.isnan(model.coefficients[kept])] if model.outcomes is None else kept[:0]
+
+    def check(rows: Floats) -> Mask:
+        unit = (rows - rows[:, :1] * centre) / scale
+        gaps = np.abs(unit[:, aliased] - unit[:, kept] @ alias).max(axis=1, initial=0)
+        return (gaps <= 1e-7 * np.abs(unit).max(axis=1)) & ~rows[:, infinite].any(axis=1)  # type: ignore[no-any-return]
+
+    return check
+
+
+def centre_of(matrix: Matrix) -> Floats:
+    """A row near the middle of the matrix, to take from every row; 0 at the intercept, and without one."""
+    centre = matrix.dense(slice(None, None, matrix.rows // 256 + 1)).mean(axis=0) * matrix.intercept
+    centre[:1] = 0
+    return centre  # type: ignore[no-any-return]
+
+
+def rows_at(model: Model, data: Dataset) -> tuple[Floats, Floats]:
+    """The model matrix and the offset of new rows."""
+    frame = frame_at(model.frame, data)
+    return design_of(frame).matrix.dense(), np.zeros(data.rows) if frame.offset is None else frame.offset
+
+
+def averaged_rows(model: Model, focal: Settings, others: Settings) -> tuple[Floats, Floats]:
+    """The model matrix and offset at each combination of `focal`, averaged evenly over those of `others`.
+
+    Each term is averaged over its own variables alone, so many factors do not make a huge grid.
+    """
+    frame, size = model.frame, prod(map(len, focal.values()))
+    members = [[frame.predictors[place] for place in term] for term in frame.terms] + [list(frame.offsets)]
+    varied = [frozenset(n for v in each for n in v.node.names if len(others.get(n, ())) > 1) for each in members]
+    rows, offset = np.empty((size, len(model.design.names))), np.zeros(size)
+    for names in set(varied):
+        held = {name: column if name in names else column.take(slice(1)) for name, column in others.items()}
+        x, shift = rows_at(model, expand({**focal, **held}))
+        own = np.array([each == names for each in varied])[model.design.assign]
+        rows[:, own] = x[:, own].reshape(len(x) // size, size, own.sum()).mean(axis=0)
+        if names == varied[-1]:
+            offset = shift.reshape(-1, size).mean(axis=0)
+    return rows, offset
+
+
+def band(model: Model, predictor: Estimates, level: float, extra_variance: float = 0.0) -> dict[str, Floats]:
+    """The columns estimate, se, lower and upper on the response's scale, from the linear predictor's."""
+    link, value = model.family.link, predictor.value
+    margin = t_critical(model.df, level) * np.sqrt(predictor.se**2 + extra_variance)
+    estimate, ends = link.inverse(value), link.inverse(np.array([value - margin, value + margin]))
+    rising = link.slope(value) >= 0
+    lower, upper = np.where(rising, ends, ends[::-1])
+    # An end that has crossed the pole of the link, as 1 / eta can, leaves that side open.
+    lower, upper = np.where(lower > estimate, -np.inf, lower), np.where(upper < estimate, np.inf, upper)
+    return {"estimate": estimate, "se": np.abs(link.slope(value)) * predictor.se, "lower": lower, "upper": upper}
+
+
+def probabilities(model: Model, x: Floats, average: Callable[[Floats], Floats] = np.asarray) -> Estimates:
+    """Of each outcome at each row of x, outcomes varying fastest. `average` may first merge rows."""
+    outcomes = model.outcomes
+    assert outcomes
+    known = np.where(estimable(model)(x), 1, np.nan)[:, None]
+    return delta(model, lambda b: average(outcomes(x, b) * known).ravel())
+
+
+def probability_band(model: Model, chances: Estimates, level: float) -> dict[str, Floats]:
+    """The interval is formed on the logit scale, and so stays between 0 and 1."""
+    p, se = chances.value, chances.se
+    margin = t_critical(model.df, level) * se / (p * (1 - p))
+    lower, upper = special.expit([special.logit(p) - margin, special.logit(p) + margin])
+    return {"estimate": p, "se": se, "lower": lower, "upper": upper}
+
+
+def predictions(model: Model, data: Dataset, level: float, extra_variance: float = 0.0) -> dict[str, Floats]:
+    """Estimate, se, lower and upper at new rows; with several outcomes, of each outcome within each row.
+
+    `extra_variance` widens the band for the mean into one for a new case.
+    """
+    return predictions_of(model, frame_at(model.frame, data), level, extra_variance)
+
+
+def predictions_of(model: Model, frame: Frame, level: float, extra_variance: float = 0.0) -> dict[str, Floats]:
+    matrix = design_of(frame).matrix
+    if model.outcomes:
+        return probability_band(model, probabilities(model, matrix.dense()), level)
+    value, se, check = model.linear_predictor(frame), np.empty(frame.size), estimable(model)
+    for rows in matrix.blocks():
+        block = matrix.dense(rows)
+        se[rows] = np.linalg.norm(spread_of(model, block), axis=1)
+        value[rows][~check(block)] = np.nan
+    return band(model, Estimates(value, se[:, None]), level, extra_variance)
