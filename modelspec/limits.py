@@ -25,12 +25,12 @@ DRAWS = Limit(10_000_000, "random draws")
 ROWS = Limit(100_000_000, "rows that a statement may create")
 
 
-def check_memory(needed: float) -> None:
+def check_memory(needed: float, what: str = "This", mend: str = "Use fewer terms or levels, or fewer rows.") -> None:
     """Refuse work that needs more bytes than the machine has, where the system tells how many that is."""
-    if (
-        needed > 1e9
-        and hasattr(os, "sysconf")
-        and needed > (size := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    ):
-        cause = f"This needs about {needed / 1e9:,.0f} GB of memory, past the machine's limit of {size / 1e9:,.0f} GB."
-        raise DataError(cause, "Use fewer terms or levels, or fewer rows with where=.")
+    if needed < 1e9 or not hasattr(os, "sysconf"):
+        return
+    if needed > (size := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        cause = (
+            f"{what} needs about {needed / 1e9:,.0f} GB of memory, past the machine's limit of {size / 1e9:,.0f} GB."
+        )
+        raise DataError(cause, mend)

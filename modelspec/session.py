@@ -85,7 +85,7 @@ class Session:
             unknown = isinstance(subject, Name) and subject.name not in self._workspace
             if unknown and (mend := suggest(subject.label, [*verbs(), *self._workspace.models])):
                 raise SpecError(f"`{subject.label}` is neither a verb nor a named spec.", mend, subject.span)
-        return self._workspace.analysis(subject, statement.options, statement.text)
+        return self._workspace.analysis(subject, statement.options, statement.text, whole=False)
 
 
 def run(spec: str, data: Any = None) -> Result:

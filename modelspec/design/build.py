@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 
 import numpy as np
 
@@ -17,6 +18,17 @@ from modelspec.syntax.nodes import Call, Chain, Formula, Keyword, List, Name, No
 from modelspec.syntax.terms import Terms, expand
 
 
+class NoRows(DataError):
+    """No row is left. That is a fault in a table, but not in one batch of it, whose counts go on."""
+
+    dropped = 0
+    missing: Mapping[str, int] = MappingProxyType({})
+
+    def after(self, dropped: int, missing: Mapping[str, int]) -> "NoRows":
+        self.dropped, self.missing = dropped, missing
+        return self
+
+
 def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) -> Frame:
     """Reads the options `where=`, `event=` and those that name columns; others are left to the planner."""
     named = option_columns(options, scope)
@@ -25,9 +37,7 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
         raise SpecError("One `population=` cannot serve several strata.", mend, options["population"].span)
     responses = _responses(formula.response)
     terms = _terms(formula, named, scope)
-    kept = _where(options["where"].value, scope) if "where" in options else None
-    counts = numbers(evaluate(named["freq"][0], scope), named["freq"][0]) if "freq" in named else None
-    scope = Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned={})
+    scope = learning_scope(options, scope)
 
     others = [*terms.offsets, *formula.strata, *(node for nodes in named.values() for node in nodes)]
     nodes = {node.label: node for node in (*responses, *terms.variables, *others)}
@@ -75,6 +85,14 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
     return frame
 
 
+def learning_scope(options: Mapping[str, Keyword], scope: Scope) -> Scope:
+    """The scope of a spec's variables, which knows the rows that where= keeps and the cases they stand for."""
+    kept = _where(options["where"].value, scope) if "where" in options else None
+    counts = numbers(evaluate(options["freq"], scope), options["freq"].value) if "freq" in options else None
+    learned = scope.learned if scope.replay else {}
+    return Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned, scope.replay)
+
+
 def _is_counts(response: Node) -> bool:
     match response:
         case Chain(operators=("of",)) | Call(name="cbind", arguments=(_, _)):
@@ -115,7 +133,7 @@ def _where(node: Node, scope: Scope) -> Mask:
         raise SpecError("`where=` needs one TRUE or FALSE for each row of a table.", "Compare a column.", node.span)
     kept: Mask = np.broadcast_to(condition == 1, scope.data.rows)
     if not kept.any():
-        raise DataError("`where=` keeps no rows.", "Widen the condition; `describe` shows the values.", node.span)
+        raise NoRows("`where=` keeps no rows.", "Widen the condition; `describe` shows the values.", node.span)
     return kept
 
 
@@ -148,10 +166,11 @@ def _complete(
             notes += _undefined(nodes[label], gaps, scope)
     if incomplete is not None:
         kept = ~incomplete if kept is None else kept & ~incomplete
+    dropped = 0 if incomplete is None else count(incomplete)
     if size == 0 or (kept is not None and not kept.any()):
         counted = listing(f"`{label}` is missing in {plural(n, 'row')}" for label, n in missing.items())
-        raise DataError(f"No row is complete: {counted}." if missing else "There are no rows.", "Check the data.")
-    dropped = 0 if incomplete is None else count(incomplete)
+        cause = f"No row is complete: {counted}." if missing else "There are no rows."
+        raise NoRows(cause, "Check the data.").after(dropped, missing)
     return None if kept is None else np.flatnonzero(kept), dropped, missing, tuple(notes)
 
 
@@ -254,7 +273,8 @@ def _has_two_values(variable: Variable) -> bool:
 def _relevel(frame: Frame) -> Frame:
     """Count levels and strata again after rows have gone."""
     if frame.size == 0:
-        raise DataError("Every row has a count or weight of zero.", "Check the column that gives them.")
+        empty = NoRows("Every row has a count or weight of zero.", "Check the column that gives them.")
+        raise empty.after(frame.dropped, frame.missing)
 
     def again(each: Variable, response: bool = False) -> Variable:
         return classify(each.node, each.column, each.column, response) if isinstance(each.column, Labels) else each

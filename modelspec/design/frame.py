@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
-from functools import cached_property, reduce
-from typing import Any, TypeVar
+from functools import cached_property, partial, reduce
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -60,6 +60,15 @@ class Variable:
         return Variable(self.node, self.kind, self.column.take(rows))
 
 
+class Batches(Protocol):
+    def reduce(self, summarise: Callable[["Frame"], S]) -> S: ...
+
+    def counts(self) -> tuple[Floats, int, Mapping[str, int]]:
+        """The cases in each stratum, the rows dropped, and those by column."""
+
+    def within(self, stratum: int) -> "Batches": ...
+
+
 @dataclass(frozen=True)
 class Frame:
     """Rows are complete, except where three or more variables are associated, each pair on its own rows."""
@@ -80,7 +89,7 @@ class Frame:
     missing: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     scope: Scope = field(default_factory=Scope)
-    batches: Callable[[], Iterable["Frame"]] | None = None  # data past memory; the arrays here are then a sample
+    batches: Batches | None = None  # data past memory; the arrays here are then a sample
 
     @property
     def y(self) -> Floats:
@@ -109,14 +118,20 @@ class Frame:
     def term_labels(self) -> tuple[str, ...]:
         return tuple(":".join(self.predictors[place].label for place in term) for term in self.terms)
 
+    def shares_table(self, other: "Frame") -> bool:
+        """Whether a row here is the row of that number there: one table, perhaps before and after a `let`."""
+        ours, theirs = self.scope.data, other.scope.data
+        return ours is not None and theirs is not None and ours._load is theirs._load
+
     def extra(self, option: str) -> Variable | None:
         return self.extras[option][0] if option in self.extras else None
 
     def reduce(self, summarise: Callable[["Frame"], S]) -> S:
         """Summarise each batch of rows and merge the summaries with +. Data in memory are the one batch."""
-        if self.batches is None:
+        if self.batches is None or summarise is Frame.cases:
             return summarise(self)
-        return reduce(operator.add, map(summarise, self.batches()))
+        # Verbs and methods derive frames with other terms, or ungrouped counts: each batch must follow.
+        return self.batches.reduce(partial(_as_derived, replace(self, batches=None, scope=Scope()), summarise))
 
     def cells(self, codes: Ints | None = None, levels: int = 1) -> Ints:
         """Each row's place in a table of strata by levels."""
@@ -126,6 +141,8 @@ class Frame:
 
     def cases(self) -> Floats:
         """The number of cases in each stratum: rows, or what they stand for."""
+        if self.batches:
+            return self.batches.counts()[0].reshape(self.width, -1).sum(axis=1)
         counts = self.counts if self.trials is None else self.trials * (1 if self.counts is None else self.counts)
         if self.stratum is None:
             return np.array([self.size if counts is None else counts.sum()], dtype=float)
@@ -162,8 +179,9 @@ class Frame:
             yield self
             return
         order, pooled = np.argsort(self.stratum, kind="stable"), self.pooled()
-        for rows in np.split(order, np.bincount(self.stratum, minlength=self.width).cumsum()[:-1]):
-            yield pooled.take(rows)
+        for s, rows in enumerate(np.split(order, np.bincount(self.stratum, minlength=self.width).cumsum()[:-1])):
+            part = pooled.take(rows)
+            yield replace(part, batches=self.batches.within(s)) if self.batches else part
 
     def ungrouped(self) -> "Frame":
         """`cases of total` as a binary response with counts: a row for the events and one for the rest."""
@@ -181,6 +199,12 @@ class Frame:
             return self
         limits.ROWS.check(self.counts.sum())
         return replace(self, counts=None).take(np.repeat(np.arange(self.size), self.counts.astype(np.intp)))
+
+
+def _as_derived(model: Frame, summarise: Callable[[Frame], S], batch: Frame) -> S:
+    batch = replace(batch, terms=model.terms, intercept=model.intercept)
+    batch = batch if model.strata else batch.pooled()
+    return summarise(batch.ungrouped() if model.trials is None else batch)
 
 
 def _or_ones(values: Floats | None, size: int) -> Floats:

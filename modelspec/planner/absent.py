@@ -5,15 +5,16 @@ other strata. Such coefficients are made null.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from modelspec.arrays import Mask
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.data.columns import cross
 from modelspec.design.coding import design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings, Note
-from modelspec.numerics.least_squares import triangle
+from modelspec.numerics.least_squares import Problem, triangle
 from modelspec.results.blocks import Table
 
 _NOTE = "A level is absent, so the coefficients that are measured from it are not estimated."
@@ -26,10 +27,8 @@ def blank_inestimable(findings: Findings, part: Frame, whole: Frame) -> Findings
         return findings
     names = design_of(part.take(slice(1))).names
     blank = np.zeros((part.width, len(names)), dtype=bool)
-    rows = np.flatnonzero(np.isin(part.cells(), lacking))
-    for s, frame in enumerate(part.take(rows).split()):
-        if frame.size:
-            blank[s] = _inestimable(frame)
+    for s, each in zip(lacking, part.reduce(partial(_triangles, lacking)), strict=True):
+        blank[s] = _inestimable(each.r)
     tables = [_blanked(table, names, blank) for table in findings.tables]
     if all(new is old for new, old in zip(tables, findings.tables, strict=True)):
         return findings
@@ -47,9 +46,14 @@ def _lacks_cells(part: Frame, whole: Frame) -> Mask:
     return lacking
 
 
-def _inestimable(frame: Frame) -> Mask:
+def _triangles(strata: Ints, batch: Frame) -> np.ndarray:
+    """The R of each of these strata's model matrix, in an array so that batches add."""
+    rows = Problem(design_of(batch).matrix, np.zeros(batch.size), None, batch.stratum, batch.width)
+    return np.array([triangle(rows.only(s).matrix) for s in strata.tolist()])
+
+
+def _inestimable(r: Floats) -> Mask:
     """The columns that take part in a linear dependence."""
-    r = triangle(design_of(frame).matrix).r
     norms = np.linalg.norm(r, axis=0)
     _, values, vectors = np.linalg.svd(r / np.where(norms > 0, norms, 1))
     return np.linalg.norm(vectors[values < 1e-11], axis=0) > 1e-6  # type: ignore[no-any-return]

@@ -60,6 +60,7 @@ def analyse(plan: Plan, spec: str) -> Analysis:
             stacked = stack.looped(partial(fit, plan), frame)
     except DataError as error:
         raise error.at(plan.formula.span) from None
+    dropped, missing = frame.batches.counts()[1:] if frame.batches else (frame.dropped, frame.missing)
     output = Output(
         spec,
         plan.method.name,
@@ -68,8 +69,8 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         (*reading_notes(frame), *stacked.notes),
         plan.route.why,
         int(stacked.n.sum()),
-        frame.dropped + stacked.dropped,
-        frame.missing,
+        dropped + stacked.dropped,
+        missing,
         {**_event(frame), **stacked.facts},
         plan.level,
         plan.side,

@@ -19,7 +19,12 @@ def reading_notes(frame: Frame) -> Iterator[str]:
     for variable in frame.predictors:
         if not isinstance(variable.node, Name):
             continue
-        if variable.kind is Kind.NUMERIC and frame.response and (codes := _few_whole_values(variable)):
+        if (
+            variable.kind is Kind.NUMERIC
+            and frame.response
+            and not frame.batches
+            and (codes := _few_whole_values(variable))
+        ):
             yield (
                 f"`{variable.label}` takes only the values {listing(f'{code:g}' for code in codes)} and is used as a "
                 f"number. If they are codes for groups, write factor({variable.label})."

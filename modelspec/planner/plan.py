@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from modelspec import limits
 from modelspec.design.build import model_frame
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import Scope
+from modelspec.design.stream import stream_frame
 from modelspec.methods.declare import Layout, Method, Route
 from modelspec.methods.options import SEED, arguments, read, refuse_argument, spelled
 from modelspec.numerics.tails import Side
@@ -35,13 +37,16 @@ class Plan:
         return self.resampling.side if self.resampling else self.arguments.get("alternative", "two_sided")
 
 
-def plan(formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, Keyword], scope: Scope) -> Plan:
+def plan(
+    formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, Keyword], scope: Scope, whole: bool
+) -> Plan:
+    """Large data are streamed where the method allows, unless the `whole` frame is wanted."""
     routing.check_names(given)
     if "seed" in given:
         scope = replace(scope, seed=read(SEED, given["seed"], scope))
     # Defaults that every method takes. The others wait for the choice of method.
     early = {**{name: defaults[name] for name in ("where", "freq") if name in defaults}, **given}
-    frame = model_frame(formula, early, scope)
+    frame = stream_frame(formula, early, scope)
     layout = layout_of(formula, frame)
     response = frame.response.kind if frame.response else Kind.NONE
     words, default_words = _words(given, scope), _words(defaults, scope)
@@ -51,8 +56,12 @@ def plan(formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, 
     if not way.matches({**default_words, **words}):
         inherited = {name: keyword for name, keyword in inherited.items() if name not in way.route.when}
     options = {**inherited, **given}
-    if options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:
+    resampling = resample.settle(way.method, given, inherited, scope)
+    if frame.batches and (whole or resampling or way.route.prepare or not way.method.shape.streams):
+        _check_room(frame, way.method)
         frame = model_frame(formula, options, scope)
+    elif options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:
+        frame = (model_frame if whole else stream_frame)(formula, options, scope)
     if way.route.prepare:
         frame = way.route.prepare(frame)
     own = {name: keyword for name, keyword in given.items() if not resample.owns(name, words[name])}
@@ -60,7 +69,17 @@ def plan(formula: Formula, given: Mapping[str, Keyword], defaults: Mapping[str, 
         if name in own and name not in way.method.parameters:
             refuse_argument(given[name].value)
     settled = arguments(way.method.parameters, own, inherited, scope)
-    return Plan(formula, options, frame, layout, *way, settled, resample.settle(way.method, given, inherited, scope))
+    return Plan(formula, options, frame, layout, *way, settled, resampling)
+
+
+def _check_room(frame: Frame, method: Method) -> None:
+    assert frame.scope.data is not None
+    rows, columns = frame.scope.data.rows, 1 + len(frame.predictors) + len(frame.extras)
+    mend = (
+        "Means, ANOVA, counts, Pearson's r, least squares and GLMs are read in batches, without boot= or a verb. "
+        "For anything else, use a random sample of the rows."
+    )
+    limits.check_memory(48 * rows * columns, f"{method.title} on {rows:,} rows, all held at once,", mend)
 
 
 def _words(options: Mapping[str, Keyword], scope: Scope) -> dict[str, str | None]:

@@ -45,7 +45,7 @@ class Request:
             raise SpecError(
                 f"`{keyword.name}=` needs a spec to apply to.", "Name the spec, or write it out.", keyword.span
             )
-        return self.workspace.last
+        return self.workspace.in_memory(self.workspace.last)
 
 
 @dataclass(frozen=True, eq=False)

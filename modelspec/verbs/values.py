@@ -5,6 +5,7 @@ from dataclasses import replace
 from modelspec.data.columns import Labels, as_labels
 from modelspec.design.evaluate import evaluate
 from modelspec.design.scope import Basis, column, stretch
+from modelspec.design.stream import with_derived
 from modelspec.errors import SpecError, suggest
 from modelspec.methods.options import SEED, Option, pick, read
 from modelspec.methods.registry import methods
@@ -26,6 +27,9 @@ def let(request: Request) -> None:
             "`let` adds a column, and there is no table.", 'Load one with data "f.csv", or data empty(100).'
         )
     for name, keyword in request.options.items():
+        if (derived := with_derived(table, name, keyword.value, scope)) is not None:
+            table = derived
+            continue
         value = column(evaluate(keyword.value, replace(scope, data=table)), keyword.value)
         if len(value) not in (1, table.rows):
             cause = f"This has {len(value):,} values, and the table has {table.rows:,} rows."

@@ -45,28 +45,37 @@ class Workspace:
         seed = options.get("seed") or self.defaults.get("seed")
         return Scope(data, self.parameters, read(SEED, seed, Scope(None, self.parameters)) if seed else DEFAULT_SEED)
 
-    def plan(self, subject: Node, options: Mapping[str, Keyword]) -> Plan:
-        """The plan of a formula, or of a named spec on its own table with any further options."""
+    def plan(self, subject: Node, options: Mapping[str, Keyword], whole: bool = True) -> Plan:
+        """The plan of a formula, or of a named spec on its own table with any further options.
+
+        Its frame holds every row, unless `whole` is false and the data are large enough to stream.
+        """
         try:
             if isinstance(subject, Formula):
-                return plan(subject, options, self.defaults, self.scope(options))
-            earlier = self.named(subject).plan
-            if not options:
-                return earlier
-            options = {**{name: each for name, each in earlier.options.items() if name != "data"}, **options}
-            scope = self.scope(options if "data" in options else {})
-            own = earlier.frame.scope
-            data = scope.data if "data" in options else own.data
-            return plan(earlier.formula, options, {}, Scope(data, {**own.parameters, **scope.parameters}, own.seed))
+                return plan(subject, options, self.defaults, self.scope(options), whole)
+            return self.replan(self.named(subject).plan, options, whole)
         except Error as error:
             raise error.at(subject.span) from None
 
-    def analysis(self, subject: Node, options: Mapping[str, Keyword], spec: str = "") -> Analysis:
+    def replan(self, earlier: Plan, options: Mapping[str, Keyword], whole: bool = True) -> Plan:
+        if not options and not (whole and earlier.frame.batches):
+            return earlier
+        own = earlier.frame.scope
+        data = self.table(options["data"].value) if "data" in options else own.data
+        scope = Scope(data, {**self.parameters, **own.parameters}, own.seed)
+        return plan(earlier.formula, {**earlier.options, **options}, {}, scope, whole)
+
+    def analysis(self, subject: Node, options: Mapping[str, Keyword], spec: str = "", whole: bool = True) -> Analysis:
         """A named spec can stand wherever a spec can."""
         if not isinstance(subject, Formula) and not options:
-            return self.named(subject)
-        return analyse(
-            self.plan(subject, options), spec or ", ".join(n.span.text for n in (subject, *options.values()))
+            return self.in_memory(self.named(subject)) if whole else self.named(subject)
+        spec = spec or ", ".join(node.span.text for node in (subject, *options.values()))
+        return analyse(self.plan(subject, options, whole), spec)
+
+    def in_memory(self, analysis: Analysis) -> Analysis:
+        """A streamed fit holds a sample of its rows, and a verb needs them all."""
+        return (
+            analyse(self.replan(analysis.plan, {}), analysis.output.spec) if analysis.plan.frame.batches else analysis
         )
 
     def named(self, node: Node) -> Analysis:

@@ -36,7 +36,7 @@ _extreme("pmax", np.maximum, np.fmax)
 
 
 def _summary(name: str, statistic: Callable[[Floats], Any], least: int = 1) -> None:
-    @function(name)
+    @function(name, needs="columns")
     def compute(site: Site, x: Floats, na_rm: bool = False) -> Any:
         def summarise() -> Any:
             values = site.scope.cases(x)
@@ -95,7 +95,7 @@ def cbind(*x: Floats) -> Basis:
     return Basis(np.column_stack(np.broadcast_arrays(*x)), tuple(str(place + 1) for place in range(len(x))))
 
 
-@function("ifelse")
+@function("ifelse", needs="nothing")
 def ifelse(site: Site, test: Column, yes: Column, no: Column) -> Column:
     condition = logical(test, site.node.arguments[0])
     rows = np.arange(common_length(test, yes, no))
@@ -118,7 +118,7 @@ def rows(site: Site) -> int:
     return site.scope.data.rows
 
 
-@function("rank")
+@function("rank", needs="columns")
 def rank(site: Site, x: Floats) -> Floats:
     """Average ranks. A missing value stays missing, where R would rank it last."""
     ordered = site.learn(lambda: np.sort(site.scope.cases(x)))

@@ -32,7 +32,7 @@ def _check_size(size: int, least: int, name: str) -> None:
         raise SpecError(f"`{name}` is too small.", f"Give {name}={least} or more.")
 
 
-@function("scale")
+@function("scale", needs="columns")
 def scale(site: Site, x: Floats, center: bool = True, scale: bool = True) -> Floats:
     def moments() -> tuple[float, float]:
         values = _sample(site, x)
@@ -43,7 +43,7 @@ def scale(site: Site, x: Floats, center: bool = True, scale: bool = True) -> Flo
     return (x - middle) / spread
 
 
-@function("poly")
+@function("poly", needs="columns")
 def poly(site: Site, x: Floats, degree: int = 1, raw: bool = False) -> Basis:
     _check_size(degree, 1, "degree")
     if raw:
@@ -78,7 +78,7 @@ def _knots(site: Site, x: Floats, count: int, knots: Floats | None, boundary: Fl
     return inner.clip(ends[0] + (first - ends[0]) / 8, ends[1] - (ends[1] - last) / 8), ends
 
 
-@function("bs")
+@function("bs", needs="columns")
 def bs(
     site: Site,
     x: Floats,
@@ -95,7 +95,7 @@ def bs(
     return _numbered(blocks.b_splines(x, inner, ends, degree)[:, 1 - intercept :])
 
 
-@function("ns")
+@function("ns", needs="columns")
 def ns(
     site: Site,
     x: Floats,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from modelspec.syntax.nodes import Call, Keyword, Node
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+Needs = Literal["nothing", "levels", "columns", "rows"]  # "rows": it cannot work on a batch, as n() cannot
 
 
 class Site(NamedTuple):
@@ -53,6 +54,12 @@ _CHECKS |= {kind | None: check for kind, check in _CHECKS.items()} | {bool: flag
 class Function:
     name: str
     compute: Callable[..., Any]
+    declared: Needs | None
+
+    @property
+    def needs(self) -> Needs:
+        """What it must know of the whole table in order to work on one batch of it."""
+        return self.declared or ("rows" if "site" in self.parameters else "nothing")
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -91,9 +98,9 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(name: str) -> Callable[[F], F]:
+def function(name: str, needs: Needs | None = None) -> Callable[[F], F]:
     def declare(compute: F) -> F:
-        FUNCTIONS[name] = Function(name, compute)
+        FUNCTIONS[name] = Function(name, compute, needs)
         return compute
 
     return declare

@@ -24,7 +24,7 @@ def _relabel(x: Labels, names: Sequence[str]) -> Labels:
     return Labels(x.codes, tuple(names), x.kind).recode(list(dict.fromkeys(names)))
 
 
-@function("factor")
+@function("factor", needs="levels")
 def factor(
     site: Site, x: Column, levels: Column | None = None, labels: Column | None = None, ordered: bool = False
 ) -> Labels:
@@ -47,12 +47,12 @@ def factor(
     return result if labels is None else _relabel(result, _words(labels))
 
 
-@function("ordered")
+@function("ordered", needs="levels")
 def ordered(site: Site, x: Column, levels: Column | None = None, labels: Column | None = None) -> Labels:
     return factor(site, x, levels, labels, ordered=True)
 
 
-@function("relevel")
+@function("relevel", needs="levels")
 def relevel(site: Site, x: Column, ref: Column) -> Labels:
     found, wanted = as_labels(x), _words(ref)
     if found.kind == "ordered":
@@ -64,7 +64,7 @@ def relevel(site: Site, x: Column, ref: Column) -> Labels:
     return Labels(found.recode(order).codes, tuple(order), "factor")
 
 
-@function("cut")
+@function("cut", needs="columns")
 def cut(
     site: Site,
     x: Floats,
