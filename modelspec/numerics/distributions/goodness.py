@@ -1,0 +1,140 @@
+"""Tests of whether a sample comes from a family, given its member of greatest likelihood."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats
+from modelspec.errors import DataError
+from modelspec.numerics.distributions.law import Law, Sample
+from modelspec.numerics.normality import Outcome, classes
+
+_LEAST_EXPECTED = 5
+_COMPONENTS = 20  # of Anderson-Darling's statistic; the rest are as good as constant
+
+
+class Classes(NamedTuple):
+    """Each holds the values above one edge and up to the next. The first and the last are open."""
+
+    edges: Floats
+    observed: Floats
+    expected: Floats
+
+
+def interior(law: Law, sample: Sample) -> Sample:
+    """The cases to test. Given the least and the greatest, the others are a sample from the uniform between them."""
+    if law.regular or law.support.whole:
+        return sample
+    counts = sample.counts.copy()
+    counts[[0, -1]] -= 1
+    return Sample(sample.values[counts > 0], counts[counts > 0])
+
+
+def distances(law: Law, sample: Sample) -> tuple[float, float]:
+    """Kolmogorov's D, and Anderson and Darling's A squared, which is undefined for a value at the support's end."""
+    below, steps = law.below(sample.values), sample.cumulative / sample.n
+    largest = float(max((steps[1:] - below).max(), (below - steps[:-1]).max()))
+    above, far = 1 - below, np.searchsorted(below, 0.999)
+    above[far:] = law.above(sample.values[far:])
+    if (below[0] == 0 and sample.values[0] == law.quantile(0.0)) or (above[-1] == 0 and not law.regular):
+        return largest, np.nan
+    middles, tiny = steps[1:] + steps[:-1], np.finfo(float).tiny
+    terms = middles * np.log(np.maximum(below, tiny)) + (2 - middles) * np.log(np.maximum(above, tiny)) + 1
+    return largest, float(-terms @ sample.counts)
+
+
+@cache
+def _quadrature() -> tuple[Floats, Floats, Floats]:
+    """Probabilities, the roots of their weights, and the orthonormal Legendre polynomials there, times those roots."""
+    z = np.linspace(-5, 5, 81)
+    roots = np.exp(-z * z / 4)
+    roots /= np.linalg.norm(roots)
+    p, order = special.ndtr(z), np.arange(1, _COMPONENTS + 1)[:, None]
+    return p, roots, np.sqrt(2 * order + 1) * special.eval_legendre(order, 2 * p - 1) * roots
+
+
+def anderson_darling_weights(law: Law) -> Floats:
+    """In large samples A squared is a sum of chi-squared variables on 1 df with these weights.
+
+    With nothing estimated they are 1 / (j (j + 1)). Estimation takes from each component the part that the scores
+    explain (Durbin, Knott and Taylor, 1975).
+    """
+    p, roots, legendre = _quadrature()
+    order = np.arange(1, _COMPONENTS + 1)
+    weights = 1 / (order * (order + 1.0))
+    if not law.regular:
+        return weights
+    x, theta, family = law.quantile(p), law.theta, type(law)
+    free = np.array([name in law.free for name in law.parameters])
+    steps = np.diag(1e-5 * np.where(free, theta[~free][0], theta))  # a location moves by the scale that follows it
+    scores = np.array([family(*theta + h).log_density(x) - family(*theta - h).log_density(x) for h in steps])
+    basis = np.linalg.qr((np.where(np.isfinite(scores), scores, 0) * roots).T)[0]
+    explained = np.sqrt(weights)[:, None] * (legendre @ basis)
+    return np.linalg.eigvalsh(np.diag(weights) - explained @ explained.T).clip(0)
+
+
+def chi_squared_sum_p(statistic: float, weights: Floats) -> float:
+    """The upper tail of a weighted sum of chi-squared variables on 1 df, by Kuonen's (1999) saddlepoint."""
+    if statistic <= 1e-3 * weights.sum():
+        return 1.0
+    top = weights.max()
+    point = (1 - top / statistic) / (2 * top)  # from above, where Newton's method cannot overshoot
+    for _ in range(50):
+        tilted = weights / (1 - 2 * point * weights)
+        mean, variance = tilted.sum(), 2 * tilted @ tilted
+        if abs(mean - statistic) < 1e-10 * statistic:
+            break
+        point -= (mean - statistic) / variance * mean / statistic
+    w = np.sign(point) * np.sqrt(max(2 * point * mean + np.log1p(-2 * point * weights).sum(), 0))
+    if abs(w) < 1e-4:  # at the mean the formula is 0 / 0, and this is its limit
+        return float(special.ndtr(-8 * (weights**3).sum() / (6 * variance**1.5)))
+    return float(special.ndtr(-w - np.log(point * np.sqrt(variance) / w) / w))
+
+
+def anderson_darling_p(law: Law, statistic: float) -> float:
+    if statistic != statistic:
+        return np.nan
+    return chi_squared_sum_p(statistic - 1 / (_COMPONENTS + 1), anderson_darling_weights(law))
+
+
+def simulated_p(law: Law, sample: Sample, draws: int, random: np.random.Generator) -> Floats:
+    """Of both distances, by drawing samples from the fitted member and fitting each afresh."""
+    observed, found = np.array(distances(law, interior(law, sample))), []
+    for _ in range(draws):
+        drawn = Sample.of(law.quantile(random.random(int(sample.n))))
+        try:
+            again = law.by_likelihood(drawn)
+        except DataError:  # the sample in hand has an estimate, and is compared with those that do
+            continue
+        found.append(distances(again, interior(again, drawn)))
+    hits = (np.reshape(found, (-1, 2)) >= observed).sum(axis=0)
+    return np.where(np.isnan(observed), np.nan, (1 + hits) / (1 + len(found)))
+
+
+def classify(law: Law, sample: Sample) -> Classes:
+    """Classes that each expect 5 cases or more: single counts as far as can be, or else equally likely ranges."""
+    n, (least, most) = sample.n, sample.values[[0, -1]]
+    if law.support.whole and most - least <= 200:
+        edges = np.arange(max(least - 1, law.support.least), most + 1)
+    else:
+        k = max(min(classes(n), int(n // _LEAST_EXPECTED), 10_000), 1)
+        edges = law.quantile(np.arange(1, k) / k)
+    kept, last, enough = [], 0.0, _LEAST_EXPECTED / n * (1 - 1e-6)
+    below = law.below(edges)
+    for place, share in enumerate(below.tolist()):
+        if share - last >= enough and 1 - share >= enough:
+            kept.append(place)
+            last = share
+    observed = sample.cumulative[np.searchsorted(sample.values, edges[kept], "right")]
+    return Classes(edges[kept], np.diff([0, *observed, n]), n * np.diff([0, *below[kept], 1]))
+
+
+def pearson(law: Law, grouped: Classes) -> Outcome:
+    """Each parameter costs a degree of freedom, but for the ends of a support, which are found too closely to."""
+    df = len(grouped.edges) - len(law.parameters) * law.regular
+    if df < 1:
+        return Outcome()
+    statistic = float((np.square(grouped.observed - grouped.expected) / grouped.expected).sum())
+    return Outcome(statistic, float(special.chdtrc(df, statistic)), df)
