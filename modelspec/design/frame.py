@@ -142,7 +142,7 @@ class Frame:
     def cases(self) -> Floats:
         """The number of cases in each stratum: rows, or what they stand for."""
         if self.batches:
-            return self.batches.counts()[0].reshape(self.width, -1).sum(axis=1)
+            return np.asarray(self.batches.counts()[0].reshape(self.width, -1).sum(axis=1))
         counts = self.counts if self.trials is None else self.trials * (1 if self.counts is None else self.counts)
         if self.stratum is None:
             return np.array([self.size if counts is None else counts.sum()], dtype=float)

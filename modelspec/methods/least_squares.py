@@ -53,7 +53,7 @@ class LinearFit(Regression):
             return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch, contrasts))))
 
         hopeless = None if frame.strata is None else frame.cases() < 2
-        fit = least_squares(_problem(frame, design), frame.batches and over_batches, hopeless)
+        fit = least_squares(_problem(frame, design), over_batches if frame.batches else None, hopeless)
         return cls(frame, design, frame.cases(), fit)
 
 

@@ -74,7 +74,7 @@ class Fit:
         if not rows.matrix.intercept:
             return rows.y - rows.matrix.times(self.coefficients[stratum])
         slopes = np.append(0, self.coefficients[stratum, 1:])
-        return (rows.y - self.sums.mean[stratum, -1]) - rows.matrix.times(slopes, self.bread.centre[stratum])
+        return (rows.y - float(self.sums.mean[stratum, -1])) - rows.matrix.times(slopes, self.bread.centre[stratum])
 
 
 def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask | None = None) -> Fit:

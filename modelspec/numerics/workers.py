@@ -40,7 +40,7 @@ def spread(work: Callable[[T], R], items: Iterable[T], threads: bool = False) ->
 
         count = min(os.cpu_count() or 1, _THREADS)
         with ThreadPoolExecutor(count) as pool:
-            yield from _in_order(partial(pool.submit, quietly, work), items, 2 * count)
+            yield from _in_order(lambda item: pool.submit(quietly, work, item), items, 2 * count)
     else:
         yield from map(work, items)
 

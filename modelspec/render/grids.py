@@ -7,7 +7,6 @@ from modelspec.render import numbers
 from modelspec.render.elements import Grid
 from modelspec.results.blocks import Output, Table
 
-MOST_ROWS = 60
 _SCALE = ("estimate", "se", "lower", "upper")  # columns in the same unit share their decimals
 _HEADERS = {
     "term": "",

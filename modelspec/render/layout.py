@@ -80,7 +80,7 @@ def _with_sizes(table: Table, sizes: Table | None) -> Table:
 def _show(table: Table, output: Output) -> list[Element]:
     total = len(table)
     whole = table.matrix and table.stratum is None
-    table = table if whole or total <= grids.MOST_ROWS else _take(table, np.arange(grids.MOST_ROWS - 10))
+    table = table if whole or total <= table.most_rows else _take(table, np.arange(table.most_rows * 5 // 6))
     columns = {name: cells(column) for name, column in table.columns.items()}
     if whole:
         return [grids.matrix(table, columns)]

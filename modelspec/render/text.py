@@ -62,7 +62,7 @@ def _pad(header: str, cells: Sequence[str], numeric: bool) -> list[str]:
 def _grid(grid: Grid) -> Iterator[str]:
     """A grid that is too wide goes on below, with its labels again, as in R."""
     if grid.title:
-        yield grid.title + ":" * (grid.title[-1] not in "?)")
+        yield grid.title + ":" * ("?" not in grid.title)
     columns = [_pad(*column) for column in zip(grid.headers, grid.columns, grid.numeric, strict=True)]
     labels = grid.numeric.index(True) if any(grid.numeric) else len(columns)
     widths = [_width(column[0]) for column in columns]
