@@ -192,7 +192,7 @@ def _conform(frame: Frame, sample: Frame) -> Frame:
         return tuple(like(*pair) for pair in zip(variables, models, strict=True))
 
     if frame.strata and sample.strata:
-        frame = replace(frame, strata=sample.strata, stratum=_places(frame.strata, sample.strata)[frame.stratum])
+        frame = replace(frame, strata=sample.strata, stratum=places(frame.strata, sample.strata)[frame.stratum])
     return replace(
         frame,
         response=frame.response and sample.response and like(frame.response, sample.response),
@@ -201,7 +201,7 @@ def _conform(frame: Frame, sample: Frame) -> Frame:
     )
 
 
-def _places(some: Strata, all_: Strata) -> Ints:
+def places(some: Strata, all_: Strata) -> Ints:
     """Where each of a batch's strata stands among those of the whole table."""
     factors = []
     for v, levels in enumerate(all_.levels):

@@ -7,6 +7,7 @@ from modelspec.render import numbers
 from modelspec.render.elements import Grid
 from modelspec.results.blocks import Output, Table
 
+MOST_ROWS = Table.most_rows
 _SCALE = ("estimate", "se", "lower", "upper")  # columns in the same unit share their decimals
 _HEADERS = {
     "term": "",
