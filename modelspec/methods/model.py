@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import Design, design_of
 from modelspec.design.frame import Frame
 from modelspec.numerics.covariance import Covariance
-from modelspec.numerics.families import GAUSSIAN, Family
+from modelspec.numerics.families import GAUSSIAN, TINY, Family
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Model:
     # With several outcomes, the coefficients are the rows of `estimates`, and this gives each outcome's
     # probability (rows, levels) from a dense model matrix and the coefficients.
     outcomes: Callable[[Floats, Floats], Floats] | None = None
+    # Under separation, the coefficients that have no finite estimate; else None. They hold values so far out that
+    # fitted values are at their limits, and have vast variances. Never report one, or a test of one.
+    infinite: Mask | None = None
 
     @property
     def rank(self) -> int:
@@ -56,3 +59,45 @@ class Model:
     @cached_property
     def residuals(self) -> Floats:
         return self.y - self.fitted
+
+    @cached_property
+    def prior_weights(self) -> Floats:
+        """As R has them: weights= times any totals. `frame.counts` repeats rows, and is no part of these."""
+        weights = np.ones(self.frame.size) if self.frame.weights is None else self.frame.weights
+        return weights if self.frame.trials is None else weights * self.frame.trials
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats, Floats]:
+        deviance, score, weight = self.family.terms(self.y, self.linear_predictor())
+        return deviance * self.prior_weights, score * self.prior_weights, weight * self.prior_weights
+
+    @property
+    def working_weights(self) -> Floats:
+        """The W of the bread, prior weights included."""
+        return self._terms[2]
+
+    @property
+    def scores(self) -> Floats:
+        """A row's score is this times its row of the model matrix."""
+        return self._terms[1]
+
+    @cached_property
+    def pearson_residuals(self) -> Floats:
+        return np.copysign(self.scores / np.sqrt(np.maximum(self.working_weights, TINY)), self.residuals)
+
+    @cached_property
+    def deviance_residuals(self) -> Floats:
+        return np.copysign(np.sqrt(np.maximum(self._terms[0], 0)), self.residuals)
+
+    @cached_property
+    def observations(self) -> float:
+        """As R's `nobs` and BIC count them: rows, repeated by freq=. A row of `cases of total` is one."""
+        return self.frame.reduce(observations)
+
+    @property
+    def df_residual(self) -> float:
+        return self.observations - self.rank
+
+
+def observations(batch: Frame) -> float:
+    return float(batch.size if batch.counts is None else batch.counts.sum())

@@ -1,0 +1,1 @@
+"""Models fitted by maximum likelihood: generalized linear, multinomial and proportional-odds."""

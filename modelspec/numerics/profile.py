@@ -1,0 +1,56 @@
+"""Likelihood-ratio tests of single coefficients, and the profile intervals that invert them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.numerics.newton import Likelihood, Maximum
+
+
+@dataclass
+class Profile:
+    """The deviance with `row @ point` held at a value, and all else free."""
+
+    likelihood: Likelihood
+    best: Maximum
+    row: Floats
+    dispersion: float = 1.0
+    known: dict[float, Maximum] = field(default_factory=dict)  # each fit starts from the nearest of these
+
+    def __post_init__(self) -> None:
+        self.estimate = float(self.row @ self.best.point)
+        self.known[self.estimate] = self.best
+
+    def distance(self, value: float) -> float:
+        """The root of the likelihood-ratio statistic; NaN where the model cannot be fitted."""
+        fit = self._at(value)
+        return float(np.sqrt(max(fit.deviance - self.best.deviance, 0) / self.dispersion)) if fit.converged else np.nan
+
+    def _at(self, value: float, depth: int = 4) -> Maximum:
+        if value in self.known:
+            return self.known[value]
+        nearest = min(self.known, key=lambda each: abs(each - value))
+        fit = self.likelihood.held(self.known[nearest], self.row[None], np.array([value]))
+        if fit.converged:
+            self.known[value] = fit
+        elif depth and self._at((nearest + value) / 2, depth - 1).converged:  # too long a leap
+            return self._at(value, depth - 1)
+        return fit
+
+    def bound(self, critical: float, stride: float, strides: int = 30) -> float:
+        """Where the distance reaches `critical`, sought in doubling strides from the estimate; else infinite."""
+        from scipy.optimize import brentq
+
+        inside = self.estimate
+        for _ in range(strides):
+            distance = self.distance(outside := inside + stride)
+            if distance >= critical:
+                try:
+                    return float(
+                        brentq(lambda v: self.distance(v) - critical, inside, outside, xtol=1e-9 * abs(stride))
+                    )
+                except ValueError:  # a fit between them failed
+                    return np.nan
+            inside, stride = (inside, stride / 2) if np.isnan(distance) else (outside, 2 * stride)
+        return np.nan if np.isnan(distance) or distance > critical / 100 else float(np.copysign(np.inf, stride))
