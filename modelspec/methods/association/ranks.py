@@ -1,0 +1,170 @@
+"""Rank correlations: Spearman's, Kendall's and the rank-biserial."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats
+from modelspec.design.frame import Frame, Kind
+from modelspec.methods.association.pairs import (
+    SCORED,
+    Columns,
+    Pair,
+    Variables,
+    fisher_interval,
+    report,
+    settled,
+    t_test,
+)
+from modelspec.methods.association.pearson import as_columns, coding, upper_triangle, with_given
+from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.findings import Findings, Note
+from modelspec.methods.options import Alternative, Level
+from modelspec.numerics.comoments import Comoments
+from modelspec.numerics.kendall import concordance, exact_tails
+from modelspec.numerics.ranks import Ranks, rank
+from modelspec.numerics.tails import Side, p_value, t_p
+
+_EXACT_BELOW = 50
+
+
+@method(
+    "Spearman's rank correlation",
+    Route(Kind.NONE, Layout.ORDERED_PAIR, "an ordered variable has ranks but no distances"),
+    Route(Kind.NONE, SCORED, "method=spearman correlates the ranks", {"method": "spearman"}),
+    Route(Kind.NONE, SCORED, "no response, and robust=rank correlates the ranks", {"robust": "rank"}),
+    estimand="the correlation of the ranks",
+    assumes="independent cases",
+    r='cor.test(method="spearman", exact=FALSE)',
+    columns=("given",),
+)
+def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
+    """Spearman's rho, tested by t, with Bonett and Wright's interval. With given=, the partial correlation of ranks."""
+    variables.need_order()
+    frame = variables.frame
+    if len(variables.places) > 1 and all(gaps is None for gaps in variables.gaps):
+        columns = [variables.ranks(place).midranks for place in range(len(variables.labels))]
+        found = _rho(*_of_ranks(frame, columns), ci, alternative)
+    else:
+        found = variables.each_pair(partial(rho, level=ci, side=alternative))
+    notes = []
+    if "given" not in frame.extras and (perfect := np.abs(found["estimate"]) == 1).any():
+        # Student's t would be infinite, though ranks agree perfectly in some share of their orders.
+        chance = variables.each_pair(lambda pair: {"p": _chance_of_one_order(pair.ranks()[0])})["p"]
+        rising = found["estimate"] > 0
+        exact = p_value(np.where(rising, 1, chance), np.where(rising, chance, 1), alternative)
+        found["p"] = np.where(perfect, exact, found["p"])
+        notes.append(Note(perfect, "Where the ranks agree perfectly t is infinite, so p is the chance of that order."))
+    return _with_coding(
+        variables, report(variables, found, "partial " * ("given" in frame.extras) + "rho", notes=notes)
+    )
+
+
+def rho(pair: Pair, level: float, side: Side) -> Columns:
+    x, y = pair.ranks()
+    if "given" in pair.frame.extras:
+        return _rho(*(each[:, 0] for each in _of_ranks(pair.frame, [x.midranks, y.midranks])), level, side)
+    a, b = _centred(x), _centred(y)
+    spread = np.sqrt(x.total(x.sizes * a * a) * y.total(y.sizes * b * b))
+    products = a.take(x.codes)
+    products *= b.take(y.codes)
+    return _rho(pair.total(products) / spread, x.n, 0 * x.n, level, side)
+
+
+def _centred(ranks: Ranks) -> Floats:
+    middle = (ranks.n + 1) / 2
+    return ranks.of_runs - (middle if ranks.width == 1 else middle.take(ranks.cells))
+
+
+def of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Comoments, Floats]:
+    """The cross-products of ranks with any given variables, ranked too, taken out; and how many columns those are."""
+    given = [
+        rank(column, frame.stratum, frame.width, frame.counts).midranks
+        for each in frame.extras.get("given", ())
+        for column in ([each.values] if each.kind is Kind.ORDERED else as_columns(each))
+    ]
+    return with_given(frame, midranks, given).partial(len(midranks))
+
+
+def _of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    summary, used = of_ranks(frame, midranks)
+    return upper_triangle(summary.correlations), upper_triangle(summary.n), used
+
+
+def _rho(r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
+    r = settled(r)
+    interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
+    return {"n": n, **t_test(r, n - 2 - used, side), **interval}
+
+
+def _chance_of_one_order(ranks: Ranks) -> Floats:
+    return np.exp(ranks.total(special.gammaln(ranks.sizes + 1)) - special.gammaln(ranks.n + 1))  # type: ignore[no-any-return]
+
+
+@method(
+    "Kendall's rank correlation",
+    Route(Kind.NONE, SCORED, "method=kendall counts the pairs of cases that agree in order", {"method": "kendall"}),
+    estimand="the excess of concordant over discordant pairs of cases",
+    assumes="independent cases",
+    r='cor.test(method="kendall")',
+)
+def kendall(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
+    """Kendall's tau-b. Its p is exact below 50 cases without ties, else normal. The interval is Fieller, Hartley and
+    Pearson's, widened for ties."""
+    variables.need_order()
+    found = variables.each_pair(partial(_tau, level=ci, side=alternative))
+    exact = Note(found["exact"], "With under 50 cases and no ties p is exact, not read from z.")
+    return _with_coding(variables, report(variables, found, "tau", "z", [exact]))
+
+
+def _tau(pair: Pair, level: float, side: Side) -> Columns:
+    x, y = pair.ranks()
+    (score, scale, variance, tied), n = concordance(x, y, pair.frame.counts), x.n
+    z = score / np.sqrt(variance)
+    p, exact = t_p(z, np.inf, side), (n < _EXACT_BELOW) & (tied == 0)
+    if exact.any():
+        p[exact] = p_value(*exact_tails(score[exact], n[exact].astype(np.intp)), side)
+    # Ties raise the variance of tau-b, up to that of phi for two binaries: by this much under independence.
+    widening = variance / scale**2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
+    interval = fisher_interval(settled(score / scale), np.sqrt(0.437 * widening / (n - 4)), level, side)
+    return {"n": n, "statistic": z, "p": p, "exact": exact, **interval}
+
+
+@method(
+    "Rank-biserial correlation",
+    Route(Kind.NONE, Layout.ORDERED_BINARY, "an ordered and a binary variable", {"method": (None, "rank_biserial")}),
+    estimand="P(higher in the later group) - P(higher in the earlier group)",
+    assumes="independent cases",
+    r="wilcox.test",
+)
+def rank_biserial(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
+    """Glass's rank-biserial correlation, which is Cliff's delta, with the Mann-Whitney test."""
+    found = variables.each_pair(partial(dominance, level=ci, side=alternative))
+    return _with_coding(variables, report(variables, found, "rank-biserial correlation", "z"))
+
+
+def dominance(pair: Pair, level: float, side: Side) -> Columns:
+    binary = int(pair.variables[1].kind is Kind.BINARY)
+    ranks, frame = pair.ranks()[1 - binary], pair.frame
+    in_later = frame.predictors[binary].values
+    later = np.bincount(ranks.codes, in_later if frame.counts is None else in_later * frame.counts, len(ranks.sizes))
+    groups = replace(ranks, sizes=ranks.sizes - later), replace(ranks, sizes=later)
+    n, pairs = ranks.n, groups[0].n * groups[1].n
+    score = 2 * ranks.total(later * _centred(ranks))
+    sd = np.sqrt(pairs * (n**3 - n - ranks.ties) / (3 * n * (n - 1)))
+    r = np.where(sd > 0, score / pairs, np.nan)
+    step = {"two_sided": np.sign(score), "greater": 1, "less": -1}[side]  # the continuity correction
+    z = (score - step) / sd
+    # DeLong's variance: that of each case's own dominance over the other group.
+    variance = np.zeros(len(n))
+    for own, other, mean in ((groups[1], groups[0], r), (groups[0], groups[1], -r)):
+        lead = 2 * _centred(other) / other.n.take(ranks.cells) - mean.take(ranks.cells)
+        variance += own.total(own.sizes * lead * lead) / (own.n * (own.n - 1))
+    interval = fisher_interval(r, np.sqrt(variance) / (1 - r * r), level, side)
+    return {"n": n, "statistic": z, "p": t_p(z, np.inf, side), **interval}
+
+
+def _with_coding(variables: Variables, findings: Findings) -> Findings:
+    return replace(findings, facts={**coding(variables), **findings.facts})

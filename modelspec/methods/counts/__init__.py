@@ -1,0 +1,1 @@
+"""Proportions and tables of counts."""
