@@ -7,7 +7,6 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.numerics.families import LOGIT, Family
-from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.newton import Likelihood, Maximum, Sums, inverse_root
 from modelspec.numerics.passes import Block, Cases, Passes, Reduce
 
@@ -100,14 +99,7 @@ class GlmFit:
             return self.passes.reduce(deviance)
         if cases.offset is None:
             return response.spread
-
-        def bare(cases: Cases) -> Cases:
-            return replace(cases, matrix=Matrix(len(cases.y), True, ()))
-
-        def batches(summarise):  # type: ignore[no-untyped-def]
-            return self.passes.reduce(lambda cases: summarise(bare(cases)))
-
-        best = irls(response, bare(cases), self.passes.batches and batches).best
+        best = irls(response, *self.passes.without_terms()).best
         return best.deviance if best.converged else np.nan
 
 

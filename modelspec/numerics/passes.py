@@ -115,6 +115,17 @@ class Passes:
     def reduce(self, summarise: Callable[[Cases], S]) -> S:
         return self.batches(summarise) if self.batches else summarise(self.cases)
 
+    def without_terms(self) -> tuple[Cases, Reduce | None]:
+        """The same rows, with the intercept as their only column."""
+
+        def bare(cases: Cases) -> Cases:
+            return replace(cases, matrix=Matrix(len(cases.y), True, ()))
+
+        def batches(summarise: Callable[[Cases], Any]) -> Any:
+            return self.reduce(lambda cases: summarise(bare(cases)))
+
+        return bare(self.cases), self.batches and batches
+
     def sum(self, summarise: Callable[[Block, Cases], S], dense: bool = False) -> S:
         """One pass. With `dense`, every block is written out."""
 

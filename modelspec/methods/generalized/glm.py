@@ -19,6 +19,7 @@ from modelspec.methods.generalized.inference import (
     check_test,
     column_terms,
     estimates_table,
+    fit_table,
     ratios_table,
 )
 from modelspec.methods.generalized.remarks import check_fit, overdispersion, separation
@@ -196,7 +197,8 @@ def _fitted(
         infinite=None if fit.best.earlier is None else coefficients.infinite,
     )
     columns = coefficients.columns(covariance.se, df, test, ci, side, dispersion)
-    tables = [*_tables(data, family, columns, standardize), _fit_table(model, fit, n, summary, se)]
+    foot = fit_table(model, fit.null_deviance(), frame.intercept, se, summary)
+    tables = [*_tables(data, family, columns, standardize), foot]
     return Findings(tables, notes, facts=facts | describe_errors(se, frame), model=model)
 
 
@@ -213,33 +215,3 @@ def _tables(data: Outcomes, family: Family, columns: dict[str, Any], standardize
         columns["standardized"] = columns["estimate"] * data.spreads()
     title = _RATIOS.get((family.support, family.link.name))
     return [estimates_table(columns), *(ratios_table(columns, data.design.assign >= 0, title) if title else ())]
-
-
-def _fit_table(model: Model, fit: GlmFit, n: float, theta: dict[str, float], se: Sandwich | None) -> Table:
-    """As the foot of R's `summary(glm())`, and the likelihood-ratio test against the null model."""
-    rank, null, family = len(fit.passes.kept), fit.null_deviance(), model.family
-    slopes = rank - model.frame.intercept
-    statistic = max(null - model.deviance, 0) / model.dispersion if slopes and model.dispersion else np.nan
-    row = {
-        "dispersion": model.dispersion,
-        **theta,
-        "null_deviance": null,
-        "df_null": n - model.frame.intercept,
-        "deviance": model.deviance,
-        "df_residual": n - rank,
-        "log_likelihood": model.log_likelihood,
-        "aic": 2 * (model.parameters - model.log_likelihood),
-        "statistic": statistic,
-        "df": slopes,
-        "p": chi_squared_p(statistic, slopes),
-    }
-    lines = (
-        "Theta: {theta},  Std. Error: {theta_se}"
-        if theta
-        else f"(Dispersion parameter for {family.name} family taken to be {{dispersion}})",
-        "Null deviance: {null_deviance} on {df_null} degrees of freedom",
-        "Residual deviance: {deviance} on {df_residual} degrees of freedom",
-        "AIC: {aic}",
-        f"Likelihood-ratio test{' (ignores se=)' * bool(se)}: {{statistic}} on {{df}} DF,  p-value: {{p}}",
-    )
-    return Table("fit", row, "Fit", "X-squared", lines=lines, two_sided=True)

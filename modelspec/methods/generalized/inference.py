@@ -12,6 +12,7 @@ from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import design_of
 from modelspec.design.frame import Frame
 from modelspec.errors import SpecError, listing
+from modelspec.methods.model import Model
 from modelspec.methods.options import Option, boolean, choice
 from modelspec.methods.shapes import Regression
 from modelspec.numerics.covariance import Sandwich
@@ -19,7 +20,7 @@ from modelspec.numerics.newton import Likelihood, Maximum
 from modelspec.numerics.passes import Cases, Reduce
 from modelspec.numerics.products import products
 from modelspec.numerics.profile import Profile
-from modelspec.numerics.tails import Side, bounds, t_p, tail, wald
+from modelspec.numerics.tails import Side, bounds, chi_squared_p, t_p, tail, wald
 from modelspec.results.blocks import Table
 
 Test = Annotated[
@@ -159,3 +160,33 @@ def ratios_table(columns: Mapping[str, Any], slopes: Mask, title: str) -> list[T
     terms = [name for name, slope in zip(columns["term"], slopes.tolist(), strict=True) if slope]
     ratios = {name: np.exp(columns[name][slopes]) for name in ("estimate", "lower", "upper")}
     return [Table("ratios", {"term": terms, **ratios}, f"{title}s", headers={"estimate": title})]
+
+
+def fit_table(
+    model: Model, null: float, null_rank: int, se: Sandwich | None, theta: Mapping[str, float] | None = None
+) -> Table:
+    """As the foot of R's `summary(glm())`, and the likelihood-ratio test against the model without terms."""
+    slopes = model.rank - null_rank
+    statistic = max(null - model.deviance, 0) / model.dispersion if slopes and model.dispersion else np.nan
+    row = {
+        "dispersion": model.dispersion,
+        **(theta or {}),
+        "null_deviance": null,
+        "df_null": model.observations - null_rank,
+        "deviance": model.deviance,
+        "df_residual": model.df_residual,
+        "log_likelihood": model.log_likelihood,
+        "aic": 2 * (model.parameters - model.log_likelihood),
+        "statistic": statistic,
+        "df": slopes,
+        "p": chi_squared_p(statistic, slopes),
+    }
+    dispersion = f"(Dispersion parameter for {model.family.name} family taken to be {{dispersion}})"
+    lines = (
+        "Theta: {theta},  Std. Error: {theta_se}" if theta else dispersion,
+        "Null deviance: {null_deviance} on {df_null} degrees of freedom",
+        "Residual deviance: {deviance} on {df_residual} degrees of freedom",
+        "AIC: {aic}",
+        f"Likelihood-ratio test{' (ignores se=)' * bool(se)}: {{statistic}} on {{df}} DF,  p-value: {{p}}",
+    )
+    return Table("fit", row, "Fit", "X-squared", lines=lines[model.kind != "glm" :], two_sided=True)
