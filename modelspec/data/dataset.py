@@ -1,23 +1,48 @@
 """A table of data, whose columns are converted when first used."""
 
+import copy
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from modelspec.data.columns import Column
+from modelspec.data.columns import Column, Labels
+from modelspec.errors import listing
+
+
+class Reading(NamedTuple):
+    """A column, and the guesses made in reading it."""
+
+    column: Column
+    notes: tuple[str, ...] = ()
 
 
 class Dataset(Mapping[str, Column]):
     """Columns by name. `load` converts one, and raises a DataError there if it is damaged or ambiguous."""
 
-    def __init__(self, rows: int, names: Iterable[str], load: Callable[[str], Column], notes: Iterable[str] = ()):
+    def __init__(
+        self,
+        rows: int,
+        names: Iterable[str],
+        load: Callable[[str], Column | Reading],
+        notes: Iterable[str] = (),
+        facts: Mapping[str, str] | None = None,
+        costly: Callable[[str], bool] = lambda name: False,
+    ):
         self.rows = rows
-        self.notes = tuple(notes)  # guesses made in reading
+        self.notes = tuple(notes)  # guesses about the whole table that could change a result
+        self.facts = facts or {}  # how it was read: the separator, the encoding
+        self.costly = costly  # is this text with so many values that a mere listing should not convert it?
         self._columns: dict[str, Column | None] = dict.fromkeys(names)
+        self._guesses: dict[str, tuple[str, ...]] = {}
         self._load = load
 
     def __getitem__(self, name: str) -> Column:
         column = self._columns[name]
         if column is None:
-            column = self._columns[name] = self._load(name)
+            loaded = self._load(name)
+            if isinstance(loaded, Reading):
+                loaded, self._guesses[name] = loaded
+            column = self._columns[name] = loaded
         return column
 
     def __contains__(self, name: object) -> bool:
@@ -29,12 +54,39 @@ class Dataset(Mapping[str, Column]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def with_column(self, name: str, column: Column) -> "Dataset":
-        """A table with this column added or replaced. The old one is unchanged."""
-        changed = Dataset(self.rows, (), self._load, self.notes)
+    def notes_on(self, names: Iterable[str]) -> tuple[str, ...]:
+        """All that a result from these columns should say of their reading. Other names are passed over."""
+        notes = [*self.notes]
+        for name in names:
+            if (column := self._columns.get(name)) is not None:
+                notes += self._guesses.get(name, ())
+                if isinstance(column, Labels):
+                    notes += _look_alikes(name, column.levels)
+        return tuple(dict.fromkeys(notes))
+
+    def with_column(self, name: str, column: Column, sources: Iterable[str] = ()) -> "Dataset":
+        """A table with this column added or replaced. It takes on the guesses about the columns it was made from."""
+        changed = copy.copy(self)
         changed._columns = {**self._columns, name: column}
+        changed._guesses = {**self._guesses, name: tuple(n for each in sources for n in self._guesses.get(each, ()))}
+        changed.costly = lambda each: each != name and self.costly(each)
         return changed
 
 
 def of_columns(columns: Mapping[str, Column], rows: int) -> Dataset:
     return Dataset(rows, columns, columns.__getitem__)
+
+
+def _look_alikes(name: str, levels: tuple[str, ...]) -> list[str]:
+    keys = ["".join(unicodedata.normalize("NFKC", level).casefold().split()) for level in levels]
+    if len(set(keys)) == len(keys):
+        return []
+    groups: dict[str, list[str]] = {}
+    for key, level in zip(keys, levels, strict=True):
+        groups.setdefault(key, []).append(level)
+    alike = [group for group in groups.values() if len(group) > 1]
+    shown = listing((" / ".join(map(repr, group)) for group in alike), most=3)
+    return [
+        f"`{name}` has levels that differ only in case or spaces, and they are kept apart: {shown}. "
+        "If they mean the same, mend the data or join them with ifelse()."
+    ]
