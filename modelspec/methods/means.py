@@ -1,17 +1,43 @@
-"""t tests of one mean and of two."""
+"""t and z tests of one mean and of two."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 from scipy import special
 
-from modelspec.arrays import Floats
-from modelspec.design.frame import Kind
+from modelspec.arrays import Floats, Mask
+from modelspec.design.frame import Frame, Kind
+from modelspec.design.scope import Scope
+from modelspec.errors import SpecError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
-from modelspec.methods.options import Alternative, Level, Null
+from modelspec.methods.options import Alternative, Level, Null, Option, number
+from modelspec.methods.population import Population, population_column, unsampled
 from modelspec.methods.shapes import GroupMoments, too_few
 from modelspec.methods.subjects import differences
-from modelspec.numerics.tails import noncentrality_interval, satterthwaite, wald
+from modelspec.numerics.tails import noncentrality_interval, satterthwaite, t_critical, wald
 from modelspec.results.blocks import Hypothesis, Table
+from modelspec.syntax.nodes import Node, items
+
+
+def _sigmas(node: Node, scope: Scope) -> tuple[float, ...]:
+    return tuple(number(0)(each, scope) for each in items(node))
+
+
+Sigma = Annotated[tuple[float, ...], Option("The known SD; for two groups, one for both or a list.", _sigmas, ("2",))]
+
+
+@dataclass(frozen=True)
+class Sample(GroupMoments):
+    """One sample, and the size of its population where a column gives that."""
+
+    population: Floats | None = None
+
+    @classmethod
+    def of(cls, frame: Frame) -> Self:
+        plain = GroupMoments.of(frame)
+        return cls(plain.response, plain.factor, plain.levels, plain.moments, population_column(frame))
 
 
 @method(
@@ -22,18 +48,43 @@ from modelspec.results.blocks import Hypothesis, Table
     r="t.test",
 )
 def one_sample_t(
-    sample: GroupMoments, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0
+    sample: Sample,
+    *,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    null: Null = 0.0,
+    population: Population = None,
 ) -> Findings:
     """Student's t test of one mean, with Cohen's d and Hedges' g."""
-    return _one_mean(sample, "mean", ci, alternative, null)
+    return _one_mean(sample, "mean", ci, alternative, null, population)
 
 
-def _one_mean(sample: GroupMoments, quantity: str, ci: float, alternative: Alternative, null: float) -> Findings:
-    refusals = _check(sample, least=2)
-    n, mean, sd = sample.moments.n, sample.moments.mean, np.sqrt(sample.moments.variance)
-    test = wald(mean, sd / np.sqrt(n), n - 1, ci, alternative, null)
-    estimates = Table("estimates", {"term": [sample.term], **test}, hypothesis=Hypothesis(quantity, null))
-    return Findings([estimates, _groups(sample), cohens_d((mean - null) / sd, n, n - 1, ci)], refusals=refusals)
+def _one_mean(
+    sample: Sample,
+    quantity: str,
+    ci: float,
+    side: Alternative,
+    null: float,
+    population: float | None = None,
+    sigma: tuple[float, ...] | None = None,
+) -> Findings:
+    """A t test; or with `sigma` a z test, by the sample's own SD if that is empty."""
+    refusals = _check_known(sample, sigma) if sigma else check_spread(sample, least=2)
+    n, mean = sample.moments.n, sample.moments.mean
+    sd = sigma[0] if sigma else np.sqrt(sample.moments.variance)
+    share, impossible = unsampled(n, population, sample.population)
+    test = wald(mean, sd / np.sqrt(n / share), n - 1 if sigma is None else None, ci, side, null)
+    estimates = Table(
+        "estimates",
+        {"term": [sample.term], **test},
+        statistic="t" if sigma is None else "z",
+        hypothesis=Hypothesis(quantity, null),
+    )
+    d = (mean - null) / sd
+    effects = _known_d(d, test["se"] / sd, ci) if sigma else cohens_d(d, n / share, n - 1, ci)
+    finite = population is not None or sample.population is not None
+    facts = {"Population": "finite, so the standard error is multiplied by sqrt(1 - n/N)"} if finite else {}
+    return Findings([estimates, groups_table(sample), effects], refusals=refusals + impossible, facts=facts)
 
 
 @method(
@@ -43,9 +94,7 @@ def _one_mean(sample: GroupMoments, quantity: str, ci: float, alternative: Alter
     assumes="independent pairs, and a mean difference that is close to normally distributed",
     r="t.test(paired=TRUE)",
 )
-def paired_t(
-    pairs: GroupMoments, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0
-) -> Findings:
+def paired_t(pairs: Sample, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0) -> Findings:
     """The one-sample t test of later less earlier. Cohen's d is in SDs of the differences."""
     return _one_mean(pairs, f"mean difference ({pairs.term})", ci, alternative, null)
 
@@ -66,7 +115,7 @@ def welch_t(
     groups: GroupMoments, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0
 ) -> Findings:
     """Welch's t test of two means, with Cohen's d (by the pooled SD) and Hedges' g."""
-    refusals = _check(groups, least=2)
+    refusals = check_spread(groups, least=2)
     errors = groups.moments.variance / groups.moments.n
     se, df = np.sqrt(errors[:, :1] + errors[:, 1:]), satterthwaite(errors, groups.moments.n - 1)
     return Findings(_two_means(groups, se, df, ci, alternative, null), _constant_notes(groups), refusals)
@@ -85,7 +134,7 @@ def student_t(
     groups: GroupMoments, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0
 ) -> Findings:
     """Student's t test of two means with a pooled variance, with Cohen's d and Hedges' g."""
-    refusals = _check(groups, least=1)
+    refusals = check_spread(groups, least=1)
     sd, effective, df = _pooled(groups)
     variance = groups.moments.variance
     unequal = variance.max(axis=1) > 4 * variance.min(axis=1)
@@ -96,11 +145,78 @@ def student_t(
     return Findings(tables, [doubt, *_constant_notes(groups)], refusals)
 
 
-def _check(groups: GroupMoments, least: int) -> list[Refusal]:
+@method(
+    "One Sample z-test",
+    Route(Kind.NUMERIC, Layout.ONE_SAMPLE, "one sample, and method=z asks for the normal law", {"method": "z"}),
+    estimand="the mean",
+    assumes="independent values, and a known SD or a large sample",
+)
+def one_sample_z(
+    sample: Sample,
+    *,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    null: Null = 0.0,
+    sigma: Sigma = (),
+    population: Population = None,
+) -> Findings:
+    """The z test of one mean, by the known SD under sigma=, and else by the sample's."""
+    return _one_mean(sample, "mean", ci, alternative, null, population, sigma)
+
+
+@method(
+    "Paired z-test",
+    Route(Kind.NUMERIC, Layout.PAIRED, "pairs, and method=z asks for the normal law", {"method": "z"}, differences),
+    estimand="the mean difference within pairs",
+    assumes="independent pairs, and a known SD of the differences or a large sample",
+)
+def paired_z(
+    pairs: Sample, *, ci: Level = 0.95, alternative: Alternative = "two_sided", null: Null = 0.0, sigma: Sigma = ()
+) -> Findings:
+    """The one-sample z test of later less earlier. sigma= is the SD of the differences."""
+    return _one_mean(pairs, f"mean difference ({pairs.term})", ci, alternative, null, sigma=sigma)
+
+
+@method(
+    "Two Sample z-test",
+    Route(Kind.NUMERIC, Layout.TWO_GROUPS, "two groups, and method=z asks for the normal law", {"method": "z"}),
+    estimand="the difference in means",
+    assumes="independent values, and known SDs or large samples",
+)
+def two_sample_z(
+    groups: GroupMoments,
+    *,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
+    null: Null = 0.0,
+    sigma: Sigma = (),
+) -> Findings:
+    """The z test of two means, by the known SDs under sigma=, and else by each group's own, unpooled."""
+    refusals = _check_known(groups, sigma) if sigma else check_spread(groups, least=2)
+    variance = np.square(sigma) if sigma else groups.moments.variance
+    se = np.sqrt((variance / groups.moments.n).sum(axis=1, keepdims=True))
+    if not sigma:
+        return Findings(_two_means(groups, se, None, ci, alternative, null), _constant_notes(groups), refusals)
+    estimates, sd = _difference(groups, se, None, ci, alternative, null), np.sqrt(variance.mean())
+    effects = _known_d((estimates.columns["estimate"] - null) / sd, se / sd, ci)
+    return Findings([estimates, groups_table(groups), effects], refusals=refusals)
+
+
+def constant_check(groups: GroupMoments) -> tuple[Mask, str, str]:
+    """A check for `refuse`: some group varies."""
     within = " within each group" if groups.factor else ""
-    cause = f"`{groups.response}` is constant{within}, so there is no spread to judge a mean by."
-    constant = groups.moments.constant.all(axis=1), cause, "Check the column and the rows that are kept."
-    return refuse(*too_few(groups, groups.moments.n, least), constant)
+    cause = f"`{groups.response}` is constant{within}, so there is no spread to judge by."
+    return groups.moments.constant.all(axis=1), cause, "Check the column and the rows that are kept."
+
+
+def check_spread(groups: GroupMoments, least: int) -> list[Refusal]:
+    return refuse(*too_few(groups, groups.moments.n, least), constant_check(groups))
+
+
+def _check_known(groups: GroupMoments, sigma: tuple[float, ...]) -> list[Refusal]:
+    if len(sigma) > len(groups.levels):
+        raise SpecError("`sigma=` has more values than there are groups.", "Give one SD, or one for each group.")
+    return refuse(*too_few(groups, groups.moments.n, 1))
 
 
 def _constant_notes(groups: GroupMoments) -> list[Note]:
@@ -120,21 +236,41 @@ def _pooled(groups: GroupMoments) -> tuple[Floats, Floats, Floats]:
     return np.sqrt((squares[:, :1] + squares[:, 1:]) / (total - 2)), n[:, :1] * n[:, 1:] / total, total - 2
 
 
-def _two_means(groups: GroupMoments, se: Floats, df: Floats, ci: float, side: Alternative, null: float) -> list[Table]:
+def _difference(
+    groups: GroupMoments, se: Floats, df: Floats | None, ci: float, side: Alternative, null: float
+) -> Table:
     rough, residue = groups.moments.rough, groups.moments.residue
     difference = (rough[:, 1:] - rough[:, :1]) + (residue[:, 1:] - residue[:, :1])
-    hypothesis = Hypothesis(f"difference in means ({groups.term})", null)
-    estimates = Table(
-        "estimates", {"term": [groups.term], **wald(difference, se, df, ci, side, null)}, hypothesis=hypothesis
+    return Table(
+        "estimates",
+        {"term": [groups.term], **wald(difference, se, df, ci, side, null)},
+        statistic="z" if df is None else "t",
+        hypothesis=Hypothesis(f"difference in means ({groups.term})", null),
     )
-    sd, effective, pooled_df = _pooled(groups)
-    return [estimates, _groups(groups), cohens_d((difference - null) / sd, effective, pooled_df, ci)]
 
 
-def _groups(groups: GroupMoments) -> Table:
+def _two_means(
+    groups: GroupMoments, se: Floats, df: Floats | None, ci: float, side: Alternative, null: float
+) -> list[Table]:
+    estimates, (sd, effective, pooled_df) = _difference(groups, se, df, ci, side, null), _pooled(groups)
+    effects = cohens_d((estimates.columns["estimate"] - null) / sd, effective, pooled_df, ci)
+    return [estimates, groups_table(groups), effects]
+
+
+def groups_table(groups: GroupMoments) -> Table:
     summary = groups.moments
-    columns = {"group": groups.levels, "n": summary.n, "mean": summary.mean, "sd": np.sqrt(summary.variance)}
+    mean, sd = summary.mean, np.sqrt(summary.variance)
+    if not summary.n.all():
+        mean, sd = np.where(summary.n > 0, [mean, sd], np.nan)
+    columns = {"group": groups.levels, "n": summary.n, "mean": mean, "sd": sd}
     return Table("groups", columns, title="Groups" if groups.factor else "Sample")
+
+
+def _known_d(d: Floats, se: Floats, ci: float) -> Table:
+    """In known SDs, d is itself normal."""
+    margin = t_critical(np.inf, ci) * se
+    columns = {"term": ["Cohen's d (known SD)"], "estimate": d, "lower": d - margin, "upper": d + margin}
+    return Table("effects", columns, title="Effect size", two_sided=True)
 
 
 def cohens_d(d: Floats, n: Floats, df: Floats, ci: float) -> Table:

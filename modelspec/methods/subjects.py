@@ -9,33 +9,46 @@ import numpy as np
 from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.data.columns import Numbers, cross
-from modelspec.design.frame import Frame, Kind, Variable, varies_within
+from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.operators import snapped
 from modelspec.errors import DataError, Source, Span, plural
 from modelspec.methods.declare import Shape
 from modelspec.syntax.nodes import Node
 
 
+def _units(frame: Frame) -> tuple[Ints, int]:
+    """Each row's subject, and their number. One id in two strata is two subjects."""
+    subject = frame.extras["id"][0]
+    unit, units = cross([(frame.cells(), frame.width), (subject.codes, len(subject.levels))])
+    return unit, len(units)
+
+
 def within_factors(frame: Frame) -> tuple[int, ...]:
     """The places among the predictors of those that vary within a subject."""
-    return tuple(v for v, each in enumerate(frame.predictors) if varies_within(each.codes, frame.extras["id"][0]))
+    unit, units = _units(frame)
+    last = np.zeros(units, dtype=np.intp)
+    last[unit] = np.arange(frame.size)
+    last = last[unit]
+    return tuple(v for v, each in enumerate(frame.predictors) if (each.codes[last] != each.codes).any())
 
 
 def match(frame: Frame, within: tuple[int, ...]) -> Ints:
     """The frame's row for each complete subject and cell, the last factor fastest. Strata are matched apart."""
     subject, factors = frame.extras["id"][0], [frame.predictors[v] for v in within]
-    unit, units = cross([(frame.cells(), frame.width), (subject.codes, len(subject.levels))])
+    if not factors:
+        raise DataError(f"No `{subject.label}` has a value in every cell.", "Keep fewer levels with where=.")
+    unit, units = _units(frame)
     shape = [len(factor.levels) for factor in factors]
-    limits.check_memory(16 * len(units) * prod(shape))
+    limits.check_memory(16 * units * prod(shape))
     place = unit * prod(shape) + np.ravel_multi_index([factor.codes for factor in factors], shape)
-    rows: Ints = np.full(len(units) * prod(shape), -1)
+    rows: Ints = np.full(units * prod(shape), -1)
     rows[place] = np.arange(frame.size)
     if len(twice := np.flatnonzero(rows[place] != np.arange(frame.size))):
         row, other = twice[0], rows[place[twice[0]]]
         cell = ", ".join(f"{each.label} = {each.levels[each.codes[row]]}" for each in (subject, *factors))
         cause = f"Rows {frame.rows[row] + 1} and {frame.rows[other] + 1} both hold {cell}."
         raise DataError(cause, "Add the factor that tells them apart, or keep one value for each subject and cell.")
-    rows = rows.reshape(len(units), -1)
+    rows = rows.reshape(units, -1)
     rows = rows[(rows >= 0).all(axis=1)]
     if len(rows) == 0:
         raise DataError(f"No `{subject.label}` has a value in every cell.", "Keep fewer levels with where=.")
@@ -46,12 +59,12 @@ def match(frame: Frame, within: tuple[int, ...]) -> Ints:
 
 def complete(frame: Frame) -> Frame:
     """For a route's `prepare`: the complete subjects, each with its cells in order, and the rest counted."""
-    subject, rows = frame.extras["id"][0], match(frame, within_factors(frame))
+    rows = match(frame, within_factors(frame))
     kept = frame.take(rows.ravel())
     lost = int(frame.cases().sum() - kept.cases().sum())
     if not lost:
         return kept
-    subjects = len(cross([(frame.cells(), frame.width), (subject.codes, len(subject.levels))])[1]) - len(rows)
+    subjects = _units(frame)[1] - len(rows)
     note = f"Left out for a missing cell: {plural(subjects, 'subject')}, with {plural(lost, 'row')}."
     return replace(kept, dropped=frame.dropped + lost, notes=(*frame.notes, note))
 

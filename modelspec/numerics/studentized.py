@@ -74,12 +74,25 @@ def critical(tail: Tail, p: Floats, df: Floats, start: Floats) -> Floats:
     return q
 
 
+def scales(df: float, power: float) -> tuple[Floats, Floats]:
+    """Nodes of log S and their log weights, for the mean of a function that rises no faster than S to this power."""
+    df = min(df, _INFINITE)
+    left, right = _reach(df)
+    u, step = np.linspace(-min(left, 700), np.log1p(power / df) / 2 + right, 4000, retstep=True)
+    return u, df * (u - np.expm1(2 * u) / 2) + np.log(step) + _log_peak(np.array(df / 2))
+
+
+def _reach(df: Any) -> tuple[Floats, Floats]:
+    """How far below 0, and above, the density of log S counts."""
+    root = np.sqrt(_DROP / df)
+    return root * (1 + root), np.log1p(2 * root * (1 + root)) / 2
+
+
 def _integrate(tail: Tail, q: Floats, df: Floats) -> tuple[Floats, Floats]:
     """The log of the tail at q, and its slope against -log q."""
     df = np.minimum(df, _INFINITE)
     # On either side of its mode the integrand falls as fast as the density of log S does about 0.
-    reach = np.sqrt(_DROP / df)
-    left, right = reach * (1 + reach), np.log1p(2 * reach * (1 + reach)) / 2
+    left, right = _reach(df)
     needed = (left + right) * np.sqrt(2 * df + tail.sharpness) / 0.65
     nodes = 2 ** np.ceil(np.log2(np.minimum(needed, _BLOCK)))
     start, step = _mode(tail, q, df) - left, (left + right) / nodes

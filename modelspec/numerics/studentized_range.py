@@ -12,6 +12,7 @@ from modelspec.arrays import Floats, Mask
 from modelspec.numerics import studentized
 
 _SMOOTH = 32  # the degree at which a quantile is interpolated over log df
+_SMALL = 1e-3  # a lower tail
 
 
 def range_p(q: Any, k: Any, df: Any) -> Floats:
@@ -24,12 +25,36 @@ def range_p(q: Any, k: Any, df: Any) -> Floats:
 
 
 def range_critical(p: Any, k: Any, df: Any) -> Floats:
-    """The q with P(Q > q) = p, for p strictly between 0 and 1."""
+    """The q with P(Q > q) = p."""
     p, k, df = np.broadcast_arrays(p, k, df)
-    q = np.full(p.shape, np.nan)
+    q = np.where((k >= 2) & (df > 0), np.where(p == 0, np.inf, np.where(p == 1, 0, np.nan)), np.nan)
     for means, where in _by_means(k, (df > 0) & (p > 0) & (p < 1)):
         tails, freedom = p[where], np.minimum(df[where], 1e13)
         q[where] = _solve(tails, means, freedom) if np.ptp(tails) else _over_df(tails[0], means, freedom)
+    return q
+
+
+def range_below(q: Any, k: Any, df: Any) -> Floats:
+    """P(Q <= q). Where it is small it is summed by itself, since 1 - P(Q > q) would be rounding."""
+    q, k, df = np.broadcast_arrays(q, k, df)
+    p = np.asarray(1 - range_p(q, k, df))
+    for means, where in _by_means(k, (p < _SMALL) & (q > 0)):
+        p[where] = [
+            np.exp(_log_below(x, means, freedom)) for x, freedom in zip(np.log(q[where]), df[where], strict=True)
+        ]
+    return p
+
+
+def range_quantile(p: Any, k: Any, df: Any) -> Floats:
+    """The q with P(Q <= q) = p."""
+    from scipy.optimize import brentq
+
+    p, k, df = np.broadcast_arrays(p, k, df)
+    small = (p > 0) & (p < _SMALL)
+    q = range_critical(np.where(small | (p < 0), np.nan, 1 - p), k, df)
+    for means, where in _by_means(k, small & (df > 0)):
+        misses = (partial(_log_below, k=means, df=d, less=t) for t, d in zip(np.log(p[where]), df[where], strict=True))
+        q[where] = np.exp([brentq(miss, -800, 3) for miss in misses])
     return q
 
 
@@ -69,3 +94,24 @@ def _log_range_tail(k: float, w: Floats) -> Floats:
         any_far = np.log(-np.expm1((k - 1) * np.log1p(-np.exp(floored)))) + far - floored
     terms = (k - 1) * below - z * z / 2 + any_far
     return special.logsumexp(terms, axis=1) + np.log(k * step / np.sqrt(2 * np.pi))  # type: ignore[no-any-return]
+
+
+def _log_below(log_q: float, k: float, df: float, less: float = 0.0) -> float:
+    u, log_weights = studentized.scales(df, k - 1)
+    w = np.exp(log_q + u)
+    return float(special.logsumexp(log_weights + _head(k).log(w) + (k - 1) * (log_q + u - np.log1p(w)))) - less
+
+
+@lru_cache(maxsize=8)
+def _head(k: float) -> studentized.Tail:
+    """log P(range <= w), less the power (w / (1 + w))^(k - 1) that it starts as: the largest is at z, and all near."""
+
+    def smooth_part(w: Floats) -> Floats:
+        step = 0.4 / np.sqrt(min(k, 2500))
+        z, half = np.arange(-40, 9, step), w[:, None] / 2  # the middle of the stretch that holds them
+        with np.errstate(divide="ignore"):
+            near = np.log((special.ndtr(half - abs(z)) - special.ndtr(-half - abs(z))) * (1 + 0.5 / half))
+        terms = (k - 1) * near - (z + half) ** 2 / 2
+        return special.logsumexp(terms, axis=1) + np.log(k * step / np.sqrt(2 * np.pi))  # type: ignore[no-any-return]
+
+    return studentized.tabulate(smooth_part, int(k))

@@ -11,6 +11,7 @@ from modelspec.arrays import Floats
 from modelspec.design.functions.declare import Site, function
 from modelspec.design.scope import common_length, generator
 from modelspec.errors import SpecError
+from modelspec.numerics.studentized_range import range_below, range_critical, range_p, range_quantile
 
 # Each takes scipy.stats, which is slow to import and so is fetched on the first call.
 _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
@@ -75,6 +76,24 @@ def _declare(name: str, use: Callable[..., Any], make: Callable[..., Any]) -> No
             raise SpecError(f"These arguments of {name}() are out of range.", mend) from None
 
     compute.__signature__ = inspect.Signature([*own[:head], *shape, *own[head:]])  # type: ignore[attr-defined]
+
+
+@function("ptukey")
+def ptukey(q: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p: bool = False) -> Any:
+    common_length(q, nmeans, df)
+    p = (range_below if lower_tail else range_p)(q, _means(nmeans), df)
+    return np.log(p) if log_p else p
+
+
+@function("qtukey")
+def qtukey(p: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p: bool = False) -> Any:
+    common_length(p, nmeans, df)
+    return (range_quantile if lower_tail else range_critical)(np.exp(p) if log_p else p, _means(nmeans), df)
+
+
+def _means(nmeans: Floats) -> Floats:
+    limits.Limit(1_000_000, "means in a studentized range").check(np.nanmax(nmeans, initial=0))
+    return nmeans
 
 
 _USES: dict[str, Callable[..., Any]] = {"d": density, "p": probability, "q": quantile, "r": draws}
