@@ -69,6 +69,8 @@ def grid(table: Table, columns: Mapping[str, Sequence[Any]], total: int, output:
             texts = [f"{value:z.3f}" if value == value else numbers.MISSING for value in numeric]
         else:
             texts = numbers.column(numeric)
+        if table.blanks:
+            texts = ["" if numeric and text == numbers.MISSING else text for text in texts]
         entries.append((name if place < strata else header(name, table, output), texts, numeric is not None))
         if name == "p" and numeric and any(marks := [numbers.stars(p) for p in numeric]):
             entries.append(("", marks, False))

@@ -39,6 +39,7 @@ class Table:
     matrix: tuple[str, str, str] | None = None
     shown: tuple[str, ...] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)  # printed names, where the usual ones do not do
+    blanks: bool = False  # what is undefined prints as nothing, as in the last row of an ANOVA table
     most_rows: int = 60  # a longer table is cut short in print
     two_sided: bool = False  # tests and intervals here ignore alternative=
     stratum: Ints | None = None  # of each row; the planner sets it
