@@ -1,6 +1,7 @@
 """Correlations that resist outliers in each variable: the Winsorized and the percentage bend."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -41,10 +42,10 @@ def winsorized_correlation(
             low, high = _order_statistics(pair, each.values)(cut, n - 1 - cut)
             columns.append(each.values.clip(pair.by_row(low), pair.by_row(high)))
         r = comoments(columns, frame.stratum, frame.width, frame.counts).correlations[:, 0, 1]
-        return _columns(r, n, n - 2 * cut - 2, trim, ci, alternative)
+        return _columns(r, n, n - 2 * cut - 2, 5 * trim, ci, alternative)
 
     found = variables.each_pair(coefficient)
-    return report(variables, found, f"{100 * trim:g}% Winsorized correlation", flat="is constant but for its tails")
+    return _report(variables, found, f"{100 * trim:g}% Winsorized correlation")
 
 
 @method(
@@ -64,10 +65,15 @@ def percentage_bend(
         n = pair.frame.cases()
         a, b = (_bent(pair, each.values, n, bend) for each in pair.frame.predictors)
         r = pair.total(a * b) / np.sqrt(pair.total(a * a) * pair.total(b * b))
-        return _columns(r, n, n - 2, bend, ci, alternative)
+        return _columns(r, n, n - 2, 0.5, ci, alternative)
 
     found = variables.each_pair(coefficient)
-    return report(variables, found, "percentage bend correlation", flat="is constant but for its tails")
+    return _report(variables, found, "percentage bend correlation")
+
+
+def _report(variables: Variables, found: Columns, quantity: str) -> Findings:
+    findings = report(variables, found, quantity, flat="is constant but for its tails")
+    return replace(findings, facts={**findings.facts, "Intervals": "approximate; boot=percentile assumes less"})
 
 
 def _order_statistics(pair: Pair, values: Floats) -> Callable[..., Floats]:
@@ -90,7 +96,8 @@ def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Floats:
     return gaps.clip(-1, 1, out=gaps)
 
 
-def _columns(r: Floats, n: Floats, df: Floats, share: float, level: float, side: Side) -> Columns:
+def _columns(r: Floats, n: Floats, df: Floats, growth: float, level: float, side: Side) -> Columns:
+    """On normal data the variance of atanh r is close to (1 + growth r^2) / (n - 3); the tests check the coverage."""
     r = settled(r)
-    z_se = np.sqrt((1 + 5 * share * r * r) / (n - 3))
+    z_se = np.sqrt((1 + growth * r * r) / (n - 3))
     return {"n": n, **t_test(r, df, side, n), **fisher_interval(r, z_se, level, side)}

@@ -80,6 +80,7 @@ def two_proportions(
         tests["p_exact"] = _fisher(k, n, few, alternative)
         lines += ("Fisher's exact test, p-value: {p_exact}",)
 
+    hypothesis = Hypothesis(f"difference in proportions ({terms[0]})")
     columns = {"term": terms, "estimate": found.pop("estimate"), "se": found.pop("se")}
     columns |= ({} if test == "exact" else {"statistic": z}) | {"p": p, **found}
     estimates = Table(
@@ -87,21 +88,21 @@ def two_proportions(
         columns,
         f"Risk difference, and ratios of {second} to {first}",
         "z",
-        Hypothesis(f"difference in proportions ({terms[0]})"),
+        hypothesis,
         shown=("term", "estimate", "lower", "upper", "p"),
     )
     groups = Table("groups", {"group": table.levels, "events": k, "n": n, "proportion": share}, "Groups")
     h = 2 * np.diff(np.arcsin(np.sqrt(share)))
     margin = critical(ci, "two_sided") * np.sqrt((1 / n).sum(axis=1, keepdims=True))
     sizes = {"estimate": h, "lower": np.maximum(h - margin, -np.pi), "upper": np.minimum(h + margin, np.pi)}
+    shown = None if "p_exact" in tests else table.printed()  # among many strata it would only repeat p
     tables = [
         estimates,
-        Table("tests", tests, statistic="X-squared", lines=lines, headers={"p_exact": "Fisher's p"}),
+        Table("tests", tests, "", "X-squared", hypothesis, lines, shown=shown, headers={"p_exact": "Fisher's p"}),
         groups,
         Table("effects", {"term": ["Cohen's h"], **sizes}, "Effect size", two_sided=True),
+        _across(terms, k, n, centre[:, 0]),
     ]
-    if table.frame.strata or len(k) == 1:
-        tables.append(_across(terms, k, n, centre[:, 0]))
 
     notes = [
         Note(~varied, f"`{table.response}` is the same in every case, so there is nothing to test."),
