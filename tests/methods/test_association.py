@@ -63,7 +63,7 @@ def test_a_large_offset_costs_no_digits():
 
 
 def test_batches_merge_to_the_whole_with_missing_values():
-    data = (normal(200) + [1e6, 0, -5, 9]).mask(normal(200, 0, seed=2) > 1)
+    data = (normal(200) + np.array([1e6, 0, -5, 9])).mask(normal(200, 0, seed=2) > 1)
     parts = [comoments(list(part.to_numpy().T), None, 1, gaps=True) for part in (data[:1], data[1:90], data[90:])]
     np.testing.assert_allclose((parts[0] + parts[1] + parts[2]).correlations[0], data.corr(), rtol=1e-8)
 
@@ -101,24 +101,35 @@ def test_refusals(spec, words):
         modelspec.run(spec, normal(50))
 
 
-def compare(one, other, data, between=""):
-    return modelspec.run(f"a = {one}\n{between}\nb = {other}\ncompare a, b", data)
+def compare(one, other, data):
+    session = modelspec.Session(data)
+    session.run(f"a = {one}\nlet k = 1\nb = {other}")  # a let between them leaves the rows the same
+    return session.run("compare a, b")
 
 
 @pytest.mark.parametrize(
-    ("other", "method", "statistic"),
-    # Steiger (1980), cases A and B, with the sign of second less first.
-    [("~ v3 + v1", "williams_t", -0.896), ("~ v6 + v5", "steiger_z", 1.405)],
+    ("one", "other", "method"),
+    [
+        ("~ x + y, where=h == 0", "~ x + y, where=h == 1", "fisher_z"),
+        ("~ x + y", "~ z + x", "williams_t"),
+        ("~ x + y, given=w", "~ x + z, given=w", "williams_t"),
+        ("~ x + y, method=spearman", "~ x + z, method=spearman", "williams_t"),
+        ("~ x + y", "~ z + w", "steiger_z"),
+    ],
 )
-def test_compare_gives_steigers_examples(other, method, statistic):
-    lower = [1, 0.1, 1, 0.4, 0.5, 1, 0.7, 0.05, 0.5, 1, 0.05, 0.7, 0.5, 0.5, 1, 0.45, 0.5, 0.8, 0.5, 0.6, 1]
-    matrix = np.zeros((6, 6))
-    matrix[np.tril_indices(6)] = lower
-    noise = np.random.default_rng(1).normal(size=(103, 6))
-    values = np.linalg.qr(noise - noise.mean(axis=0))[0] @ np.linalg.cholesky(matrix).T
-    result = compare("~ v3 + v2", other, pd.DataFrame(values, columns=[f"v{k}" for k in range(1, 7)]), "let k = 1")
-    assert result.method == method
-    assert result.tables["estimates"]["statistic"][0] == pytest.approx(statistic, abs=1e-3)
+def test_compare_holds_its_level_and_its_interval_covers(one, other, method):
+    results = [compare(one, other, normal(60, seed=seed).assign(h=[0, 1] * 30)) for seed in range(200)]
+    assert {result.method for result in results} == {method}
+    rows = pd.DataFrame(result.to_dict()["tables"]["estimates"][0] for result in results)
+    assert stats.kstest(rows["p"], "uniform").pvalue > 0.01
+    assert 0.91 <= ((rows["lower"] < 0) & (rows["upper"] > 0)).mean() <= 0.99
+
+
+def test_compare_is_second_less_first():
+    data = normal(50)
+    row = compare("~ x + y", "~ x + z", data).tables["estimates"].iloc[0]
+    assert row["estimate"] == pytest.approx(data["x"].corr(data["z"]) - data["x"].corr(data["y"]))
+    assert row["estimate"] * row["statistic"] > 0
 
 
 @pytest.mark.parametrize(

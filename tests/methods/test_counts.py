@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import modelspec
 from modelspec.numerics.heterogeneity import brown_forsythe
@@ -14,11 +15,12 @@ def frequencies(table):
 
 
 def test_a_table_too_large_to_list_is_drawn_with_a_note():
-    data = frequencies(np.random.default_rng(1).poisson(40, (5, 5)))
-    result = modelspec.run("b ~ a, freq=n, test=exact", data)
+    random = np.random.default_rng(1)
+    table = random.poisson(40, (5, 5))
+    result = modelspec.run("b ~ a, freq=n, test=exact", frequencies(table))
     assert "Monte Carlo" in result.notes[0]
-    large_sample = modelspec.run("b ~ a, freq=n", data).tables["tests"]["p"][0]
-    assert result.tables["tests"]["p"][0] == pytest.approx(large_sample, abs=0.01)
+    wanted = stats.fisher_exact(table, method=stats.MonteCarloMethod(n_resamples=30_000, rng=random)).pvalue
+    assert result.tables["tests"]["p"][0] == pytest.approx(wanted, abs=0.01)
 
 
 @pytest.mark.parametrize("test", ["score", "wald", "lrt", "exact"])
@@ -40,7 +42,7 @@ def test_no_events_at_all_give_a_difference_and_no_test(test):
 def test_strata_of_one_proportion_keep_a_zero_se():
     k, n = np.array([[0.0], [4], [9]]), np.array([[12.0], [10], [20]])
     found = modelspec.run("k of n ~ 1 | s", {"k": k[:, 0], "n": n[:, 0], "s": list("abc")}).tables["strata"]
-    wanted = brown_forsythe(k / n, np.sqrt(k / n * (1 - k / n) / (n - 1)), n * np.inf, n)
+    wanted = brown_forsythe(k / n, np.sqrt(k / n * (1 - k / n) / (n - 1)), n * 1e12, n)
     assert found["p"][0] == pytest.approx(wanted["p"][0])
 
 

@@ -26,7 +26,7 @@ from modelspec.methods.options import Alternative, Level
 from modelspec.numerics import polychoric as two_step
 from modelspec.numerics.comoments import comoments
 from modelspec.numerics.ranks import rank
-from modelspec.numerics.tails import Side, bounds, t_critical, t_p
+from modelspec.numerics.tails import Side, t_p
 
 _MOST_LEVELS = 20  # of a numeric variable that is read as a rating
 _ASSUMES = "independent cases, and levels that cut a variable which is jointly normal with the other"
@@ -119,9 +119,7 @@ def _serial(pair: Pair, level: float, side: Side) -> Columns:
     influence = z * (y - pair.by_row(summary.mean[:, 1, 1])) / pair.by_row(density) - pair.by_row(r / 2) * (z * z + 1)
     se = np.sqrt(pair.total((influence + on_cuts.take(ranks.codes)) ** 2) / (n * (n - 2)))
     se, r = np.where(np.abs(r) < two_step.MOST, se, np.nan), r.clip(-two_step.MOST, two_step.MOST)
-    margin = t_critical(n - 2, level, side) * se
-    ends = bounds(np.maximum(r - margin, -1), np.minimum(r + margin, 1), side, -1, 1)
-    return {"n": n, "estimate": r, "se": se, "z_se": se / (1 - r * r), **t_test(pearson, n - 2, side), **ends}
+    return {"n": n, **t_test(pearson, n - 2, side), **fisher_interval(r, se / (1 - r * r), level, side)}
 
 
 def _choric(pair: Pair, level: float, side: Side) -> Columns:
