@@ -1,6 +1,5 @@
 """Descriptive statistics by cell: those that merge between batches, and those that need the values in order."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
@@ -139,22 +138,27 @@ def quantile(sample: Sorted, shares: Any, kind: int = 7) -> Floats:
 
 
 def median_deviation(sample: Sorted, median: Floats) -> Floats:
-    """The raw MAD."""
-    values, size = sample.values, len(sample.values)
-    if sample.counts is None and sample.n.size == 1:
-        # The k nearest values lie side by side, so the k-th distance is the least reach of any such stretch.
-        reaches = (_least_reach(values, median.item(), k) for k in ((size - 1) // 2, size // 2))
-        return np.full_like(median, sum(reaches) / 2)
-    deviations = np.abs(values - _by_row(median, sample.cells))
+    """The raw MAD, of cells that are not empty."""
+    if sample.counts is None and len(sample.values) > 1000:
+        return _nearest(sample, median, np.array([(sample.n - 1) // 2, sample.n // 2])).mean(axis=0)  # type: ignore[no-any-return]
+    deviations = np.abs(sample.values - _by_row(median, sample.cells))
     found = sort_within(deviations, sample.cells, (len(sample.n), 1), sample.counts)
     return quantile(type(sample)(found.values, found.cells, found.counts, sample.n), 0.5)
 
 
-def _least_reach(values: Floats, centre: float, k: int) -> float:
-    starts = range(len(values) - k)
-    balanced = bisect_left(starts, 0, key=lambda i: (values[i + k] - centre) - (centre - values[i]))
-    near = starts[max(balanced - 1, 0) : balanced + 1]
-    return float(min(max(centre - values[i], values[i + k] - centre) for i in near))
+def _nearest(sample: Sorted, centre: Floats, ranks: Floats) -> Floats:
+    """The distances of these ranks from the centre, without sorting again.
+
+    The nearest values lie side by side, so bisection finds the stretch of them that is best balanced about it.
+    """
+    values, width, ends = sample.values, ranks.astype(np.intp), sample.n.cumsum().astype(np.intp)[:, None]
+    low, high = ends - sample.n.astype(np.intp) + 0 * width, ends - 1 - width
+    while (high - low > 1).any():
+        middle = (low + high) // 2
+        left = centre - values[middle] > values[middle + width] - centre
+        low, high = np.where(left, middle, low), np.where(left, high, middle)
+    starts = np.array([low, high])
+    return np.maximum(centre - values[starts], values[starts + width] - centre).min(axis=0)  # type: ignore[no-any-return]
 
 
 def mode(sample: Sorted) -> tuple[Floats, Floats]:

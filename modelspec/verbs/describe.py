@@ -1,23 +1,24 @@
 """`describe`: summaries of numbers, dates and factors, each variable on its own rows."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.data.columns import Labels, Numbers, label_of
+from modelspec.design.build import NoRows
 from modelspec.design.frame import Frame
+from modelspec.design.stream import places
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.options import Option, integer, number
 from modelspec.numerics import description
 from modelspec.numerics.order import Sorted, sort_within, trim
-from modelspec.render.grids import MOST_ROWS
-from modelspec.results.blocks import Output, Strata, Table
+from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.variables import PASSES, Variables, joined, places, variables_of
+from modelspec.verbs.variables import PASSES, Variables, joined, variables_of
 
 Quantiles = Annotated[int, Option("R's type of quantile, from 1 to 9.", integer(1, 9), ("7", "6"))]
 Share = Annotated[float, Option("The share trimmed or Winsorized at each end.", number(0, 0.5, "["), ("0.2", "0.1"))]
@@ -25,6 +26,8 @@ Share = Annotated[float, Option("The share trimmed or Winsorized at each end.", 
 Columns = dict[str, Any]  # a value for each stratum
 _QUARTERS = np.array([0.25, 0.5, 0.75]).reshape(3, 1, 1)
 _MOST_COUNTS = 20_000_000  # levels times strata
+_LARGE = 20_000  # rows in a stratum
+_MOST_LEVELS = 60  # rows of them in print
 _HEADERS = {
     "variable": "",
     "se": "SE",
@@ -56,7 +59,7 @@ def describe(request: Request, *, quantiles: Quantiles = 7, trim: Share = 0.2) -
         facts["Weights"] = f"{variables.options['weights'].value.label}, rescaled to sum to n"
     titles = {
         "moments": "Moments",
-        "quantiles": "Quantiles" + f" (type {quantiles})" * (quantiles != 7),
+        "quantiles": "Quantiles" + f" of type {quantiles}" * (quantiles != 7),
         "robust": f"Mode, MAD, and the means with {100 * trim:g}% trimmed or Winsorized (W.) at each end",
         "dates": "Dates",
         "factors": "Factors",
@@ -64,83 +67,99 @@ def describe(request: Request, *, quantiles: Quantiles = 7, trim: Share = 0.2) -
         "levels": "Levels",
     }
 
-    pieces: dict[str, list[Table]] = {name: [] for name in titles}
-    notes: list[str] = []
-    faults: list[DataError] = []
-    frame = whole = None
+    described, notes, faults = [], [], []
     for node in variables.nodes:
         try:
-            frame, whole, missing = _frames(variables, node)
-            found = _tables(frame, whole, missing, quantiles, trim)
+            described.append(_describe(variables, node, quantiles, trim))
         except DataError as error:
             # One damaged column must not hide the rest of a table that was not listed by name.
             if node.span.text not in (".", request.statement.text):
                 raise
             faults.append(error)
             notes.append(f"`{node.label}` is left out. {error.cause}")
-            continue
-        notes += frame.notes if frame else ()
-        for name, columns in found.items():
-            pieces[name].append(_table(name, titles[name], node.label, columns, whole))
-    if whole is None:
+    if not described:
         raise faults[0]
 
+    rows = described[0].rows
+    pieces: dict[str, list[Table]] = {name: [] for name in titles}
+    for each in described:
+        notes += each.own.notes
+        for name, columns in each.tables.items():
+            pieces[name].append(_table(name, titles[name], each.label, columns, rows))
     tables = [joined(parts) for parts in pieces.values() if parts]
-    if pieces["levels"] and len(tables[-1]) > MOST_ROWS:
-        tables[-1:] = [replace(tables[-1], shown=()), *_commonest(pieces["levels"], whole.width)]
+    if pieces["levels"] and len(tables[-1]) > _MOST_LEVELS:
+        tables[-1:] = [replace(tables[-1], shown=()), *_commonest(pieces["levels"], rows.width)]
         notes.append("The levels are too many to print in full: JSON and result.tables hold them, as `levels`.")
-    if whole.batches is not None:
+    if any(each.own.batches and each.tables.keys() & {"quantiles", "dates"} for each in described):
         notes.append("The data are streamed, so what needs them in order is left out: quartiles, mode, MAD, trimming.")
-    counted = frame if frame and len(variables.nodes) == 1 else whole
+    counted = described[0].own if len(described) == 1 else rows
+    dropped, missing = _left_out(counted)
     return Output(
         request.statement.text,
         "describe",
         "Summary statistics",
         tuple(tables),
         tuple(dict.fromkeys(notes)),
-        n=int(counted.reduce(Frame.cases).sum()),
-        dropped=counted.dropped,
-        missing=counted.missing,
+        n=int(counted.cases().sum()),
+        dropped=dropped,
+        missing=missing,
         facts=facts,
-        strata=whole.strata,
+        strata=rows.strata,
     )
 
 
-def _frames(variables: Variables, node: Node) -> tuple[Frame | None, Frame, Floats]:
-    """The variable's frame, if it has a value; one of every row; and its missing values in each stratum."""
+@dataclass(frozen=True)
+class _Described:
+    label: str
+    tables: dict[str, Columns]
+    own: Frame  # the rows where it has a value, if there are any
+    rows: Frame  # with those where it is missing, and so with every stratum
+
+
+def _left_out(frame: Frame) -> tuple[int, Mapping[str, int]]:
+    return frame.batches.counts()[1:] if frame.batches else (frame.dropped, frame.missing)
+
+
+def _count_gaps(gaps: Frame) -> Floats:
+    return np.bincount(gaps.cells(), gaps.y if gaps.counts is None else gaps.y * gaps.counts, gaps.width)
+
+
+def _describe(variables: Variables, node: Node, kind: int, share: float) -> _Described:
     try:
-        frame = variables.frame(node)
-    except DataError:
+        frame = variables.frame(node, whole=False)
+    except NoRows:
         gaps = variables.gaps(node)
-        if not gaps.y.all():
-            raise
-        return None, gaps, gaps.reduce(Frame.cases)
-    if node.label not in frame.missing and frame.batches is None:
-        return frame, frame, np.zeros(frame.width)
-    gaps = variables.gaps(node)
-    return frame, gaps, gaps.reduce(lambda batch: batch.take(batch.y == 1).cases())
-
-
-def _tables(frame: Frame | None, whole: Frame, missing: Floats, kind: int, share: float) -> dict[str, Columns]:
-    if frame is None:
-        return {"moments": {"n": np.zeros_like(missing), "missing": missing}}
+        return _Described(node.label, {"moments": {"n": np.zeros(gaps.width), "missing": gaps.cases()}}, gaps, gaps)
     assert frame.response
     column = frame.response.column
-    if frame.strata and whole.strata and frame is not whole:
-        frame = _among(frame, whole.strata)
     if isinstance(column, Labels) or (isinstance(column, Numbers) and column.kind == "logical"):
-        return _of_factor(frame, missing)
-    found = _of_numbers(frame, missing, kind, share)
-    return _of_dates(found) if isinstance(column, Numbers) and column.kind == "date" else found
+        tables = _of_factor(frame)
+    else:
+        tables = _of_numbers(frame, kind, share)
+        tables = _of_dates(tables) if isinstance(column, Numbers) and column.kind == "date" else tables
+
+    rows, missing = frame, np.zeros(frame.width)
+    if frame.response.label in _left_out(frame)[1]:
+        rows = variables.gaps(node)
+        missing = rows.reduce(_count_gaps)
+    if frame.strata and rows.strata and frame.width < rows.width:
+        among = places(frame.strata, rows.strata)
+        tables = {name: _spread_over(columns, among, rows.width) for name, columns in tables.items()}
+    name, first = next(iter(tables.items()))
+    return _Described(node.label, tables | {name: {"n": first["n"], "missing": missing} | first}, frame, rows)
 
 
-def _among(frame: Frame, strata: Strata) -> Frame:
-    """The frame over strata that include those where it has no value."""
-    assert frame.strata and frame.stratum is not None
-    if len(frame.strata) == len(strata):
-        return frame
-    batches = frame.batches and partial(lambda each: (_among(batch, strata) for batch in each()), frame.batches)
-    return replace(frame, strata=strata, stratum=places(frame.strata, strata)[frame.stratum], batches=batches)
+def _spread_over(columns: Columns, among: Ints, strata: int) -> Columns:
+    """With the strata where the variable has no value."""
+    spread = {}
+    for name, column in columns.items():
+        blank = column[0] if name == "level" else 0 if name in ("n", "levels", "count") else np.nan
+        labels = column.dtype == object
+        spread[name] = np.full(
+            (strata, *column.shape[1:]), None if labels and name != "level" else blank, object if labels else float
+        )
+        spread[name][among] = column
+    return spread
 
 
 def _mass(frame: Frame) -> Floats | None:
@@ -150,23 +169,40 @@ def _mass(frame: Frame) -> Floats | None:
     return frame.weights if frame.counts is None else frame.weights * frame.counts
 
 
-def _of_numbers(frame: Frame, missing: Floats, kind: int, share: float) -> dict[str, Columns]:
-    summary = frame.reduce(lambda batch: description.summarise(batch.y, batch.cells(), batch.cases(), _mass(batch)))
+def _summary(batch: Frame) -> description.Summary:
+    return description.summarise(batch.y, batch.cells(), batch.cases(), _mass(batch))
+
+
+def _of_numbers(frame: Frame, kind: int, share: float) -> dict[str, Columns]:
+    if frame.batches is not None:
+        return _statistics(frame.reduce(_summary), None, kind, share)
+    sample = _sorted(frame, frame.cases())
+    if sample.counts is not None or frame.size < _LARGE * frame.width:
+        return _statistics(_summary(frame), sample, kind, share)
+    # Plain sums over each large stratum are twice as fast as sums by cell.
+    parts = []
+    for values, n in zip(np.split(sample.values, sample.n.cumsum()[:-1].astype(np.intp)), sample.n, strict=True):
+        alone = Sorted(values, np.zeros(len(values), np.intp), None, n[:, None])
+        parts.append(_statistics(description.summarise(values, alone.cells, n), alone, kind, share))
+    return {
+        name: {key: np.vstack([part[name][key] for part in parts]) for key in first} for name, first in parts[0].items()
+    }
+
+
+def _statistics(summary: description.Summary, sample: Sorted | None, kind: int, share: float) -> dict[str, Columns]:
     n, variance, least, most = summary.n, summary.variance, summary.least, summary.most
     moments = {
         "n": n,
-        "missing": missing,
-        "mean": np.where(n > 0, summary.moments.mean, np.nan),
+        "mean": summary.moments.mean,
         "se": np.sqrt(variance / n),
         "sd": np.sqrt(variance),
         "variance": variance,
         "skewness": summary.skewness,
         "kurtosis": summary.kurtosis,
     }
-    if frame.batches is not None:
+    if sample is None:
         return {"moments": moments, "quantiles": {"min": least, "max": most, "range": most - least}}
 
-    sample = _sorted(frame, n.ravel())
     q1, median, q3 = description.quantile(sample, _QUARTERS, kind)
     # The MAD is about the usual median, whatever the type of the quartiles.
     mad = description.median_deviation(sample, median if kind in (2, 7) else description.quantile(sample, 0.5))
@@ -182,7 +218,7 @@ def _of_numbers(frame: Frame, missing: Floats, kind: int, share: float) -> dict[
             "mad": mad,
             "mad_scaled": description.MAD_SCALE * mad,
             "trimmed_mean": trimmed.mean,
-            "winsorized_mean": np.where(n > 0, pulled_in.mean, np.nan),
+            "winsorized_mean": pulled_in.mean,
             "winsorized_variance": np.where(n > 1, ~pulled_in.constant * pulled_in.squares / (n - 1), np.nan),
         },
     }
@@ -199,46 +235,49 @@ def _of_dates(found: dict[str, Columns]) -> dict[str, Columns]:
     both = found["moments"] | found["quantiles"]
     timed = bool((np.nan_to_num([both["min"], both["max"]]) % 1).any())
 
-    def spelled(days: Floats) -> list[str | None]:
+    def spelled(days: Floats) -> Any:
         days = days if timed else np.floor(days)
-        return [label_of(day, "date") if day == day else None for day in days.ravel().tolist()]
+        return np.array([label_of(day, "date") if day == day else None for day in days.ravel().tolist()], object)
 
     dates = {name: spelled(both[name]) for name in ("min", "q1", "median", "q3", "max", "mean") if name in both}
-    return {"dates": {"n": both["n"], "missing": both["missing"], **dates, "sd_days": both["sd"]}}
+    return {"dates": {"n": both["n"], **dates, "sd_days": both["sd"]}}
 
 
-def _of_factor(frame: Frame, missing: Floats) -> dict[str, Columns]:
+def _tally(batch: Frame) -> Floats:
+    """The cases by stratum and level; and after them, if there are any, the weights."""
+    assert batch.response
+    levels = len(batch.response.levels)
+    cells = batch.cells(batch.response.codes, levels)
+    weights = [batch.counts] if batch.weights is None else [batch.counts, _mass(batch)]
+    return np.array([np.bincount(cells, each, batch.width * levels).reshape(-1, levels) for each in weights], float)
+
+
+def _of_factor(frame: Frame) -> dict[str, Columns]:
     assert frame.response
-    levels = np.array([*frame.response.levels, None], dtype=object)  # the last is for a stratum with no value
-    shape = frame.width, len(levels) - 1
+    levels = np.array(frame.response.levels, dtype=object)
+    shape = frame.width, len(levels)
     if shape[0] * shape[1] > _MOST_COUNTS:
         cause = f"`{frame.response.label}` has {shape[1]:,} levels, too many to count in {shape[0]:,} strata."
         raise DataError(cause, "Use fewer strata.", frame.response.node.span)
 
-    def tally(batch: Frame) -> Floats:
-        assert batch.response
-        cells = batch.cells(batch.response.codes, shape[1])
-        weights = [batch.counts] if batch.weights is None else [batch.counts, _mass(batch)]
-        return np.array([np.bincount(cells, each, shape[0] * shape[1]).reshape(shape) for each in weights], float)
-
-    counts, mass = frame.reduce(tally)[[0, -1]]
+    counts, mass = frame.reduce(_tally)[[0, -1]]
     n, shares = counts.sum(axis=1), mass / mass.sum(axis=1, keepdims=True)
 
     def first(holds: Any) -> Any:
-        return levels[np.where(n > 0, holds.argmax(axis=1), -1)]
+        return levels[holds.argmax(axis=1)]
 
     commonest = shares >= shares.max(axis=1, keepdims=True) * (1 - 1e-12)
+    repeats = counts.max(axis=1) > 1
     found = {
         "factors": {
             "n": n,
-            "missing": missing,
             "levels": (counts > 0).sum(axis=1),
-            "mode": first(commonest),
-            "modes": np.where(n > 0, commonest.sum(axis=1), np.nan),
+            "mode": np.where(repeats, first(commonest), np.array(None)),
+            "modes": np.where(repeats, commonest.sum(axis=1), np.nan),
             "gini": description.gini(shares),
             "entropy": description.entropy(shares),
         },
-        "levels": {"level": np.tile(levels[:-1], (shape[0], 1)), "count": counts, "share": shares},
+        "levels": {"level": np.tile(levels, (shape[0], 1)), "count": counts, "share": shares},
     }
     if frame.response.column.kind == "ordered":  # type: ignore[union-attr]
         below = shares.cumsum(axis=1) + 1e-12
@@ -250,19 +289,19 @@ def _of_factor(frame: Frame, missing: Floats) -> dict[str, Columns]:
 
 
 def _table(name: str, title: str, label: str, columns: Columns, whole: Frame) -> Table:
-    flat = {
-        key: np.array(each, dtype=object) if isinstance(each, list) else each.ravel() for key, each in columns.items()
-    }
+    flat = {key: column.ravel() for key, column in columns.items()}
     rows = len(next(iter(flat.values())))
     stratum = np.repeat(np.arange(whole.width), rows // whole.width) if whole.strata else None
     variable = np.array([label], dtype=object).repeat(rows)
-    return Table(name, {"variable": variable, **flat}, title, headers=_HEADERS, stratum=stratum)
+    most = Table.most_rows * (20 if whole.width <= Table.most_rows else 1)  # a cut would hide whole variables
+    return Table(name, {"variable": variable, **flat}, title, headers=_HEADERS, stratum=stratum, most_rows=most)
 
 
 def _commonest(tables: list[Table], strata: int) -> list[Table]:
     """As many of each factor's commonest levels as can be printed, if that says more than the mode."""
+    tables = [table for table in tables if table.columns["count"].max() > 1]  # names and codes have none
     sizes = np.array([len(table) // strata for table in tables])
-    most = max((k for k in range(2, 13) if strata * np.minimum(sizes, k).sum() <= MOST_ROWS), default=0)
+    most = max((k for k in range(2, 13) if strata * np.minimum(sizes, k).sum() <= _MOST_LEVELS), default=0)
     parts = []
     for table, size in zip(tables, sizes.tolist(), strict=True) if most else ():
         top: Ints = np.sort(np.argsort(-table.columns["share"].reshape(strata, size), kind="stable")[:, :most])

@@ -23,7 +23,7 @@ from modelspec.numerics.tails import t_critical
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.variables import PASSES, each_variable, in_memory
+from modelspec.verbs.variables import PASSES, each_variable
 
 _ANDERSON, _KOLMOGOROV, _PEARSON = "Anderson-Darling", "Kolmogorov-Smirnov", "Pearson chi-squared"
 _HEADERS = {
@@ -32,7 +32,6 @@ _HEADERS = {
     "aic": "AIC",
     "bic": "BIC",
     "delta_aic": "AIC - best",
-    "aic_weight": "weight",
     "distance": "KS D",
 }
 
@@ -100,7 +99,6 @@ class _Fit:
 def sample_of(frame: Frame, whole: bool = False) -> Sample:
     """A variable's values; those of a factor with two levels are 0 and 1. `whole` takes rounding noise off counts."""
     assert frame.response
-    in_memory(frame, "fit")
     if frame.response.kind is not Kind.BINARY:
         numbers(frame.response.column, frame.response.node)
     sample = Sample.of(frame.y, frame.counts)
@@ -161,7 +159,7 @@ def _fit(family: type[Law], sample: Sample, by: str, draws: int, seed: int, labe
     tests[_PEARSON] = goodness.pearson(best, classes)
     tests = {name: outcome for name, outcome in tests.items() if outcome.p == outcome.p}
     if not tests and law.support.most != 1:
-        notes.append(f"The {law.name} fit is not tested: too few classes expect 5 cases.")
+        notes.append("A fit is not tested where too few classes expect 5 cases.")
     return _Fit(law, se, log_likelihood, distance, tests, classes if law.support.whole and tests else None, notes)
 
 
@@ -216,7 +214,12 @@ def _likelihoods(fits: list[_Fit], n: float, ranked: bool) -> Table:
         columns |= {"delta_aic": aic - aic[0], "aic_weight": odds / odds.sum()}
     if not fits[0].law.support.whole:
         columns["distance"] = np.array([each.distance for each in fits])
-    return Table("fit", columns, "Ranked by AIC" if ranked else "Fit", headers=_HEADERS)
+    if not ranked:
+        return Table("fit", columns, "Fit", headers=_HEADERS)
+    test = _PEARSON if fits[0].law.support.whole else _ANDERSON
+    columns["p"] = np.array([each.tests.get(test, Outcome()).p for each in fits])
+    title, shown = f"Ranked by AIC, with the {test} test of each", tuple(c for c in columns if c != "aic_weight")
+    return Table("fit", columns, title, shown=shown, headers=_HEADERS, two_sided=True)
 
 
 def _tests(fits: list[_Fit], ranked: bool) -> Table:
@@ -228,6 +231,7 @@ def _tests(fits: list[_Fit], ranked: bool) -> Table:
         {"distribution": [name for name, *_ in rows], **columns} if ranked else columns,
         "Goodness of fit, allowing for the estimated parameters",
         "Statistic",
+        shown=() if ranked else None,
         headers=_HEADERS,
         two_sided=True,
     )

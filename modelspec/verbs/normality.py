@@ -18,7 +18,7 @@ from modelspec.planner import stack
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.variables import PASSES, each_variable, in_memory, is_model, output_of
+from modelspec.verbs.variables import PASSES, each_variable, is_model, output_of
 
 _TITLE = "Tests of normality"
 
@@ -37,7 +37,6 @@ def normality(request: Request) -> Output:
 
 def _of_variable(frame: Frame, label: str) -> Findings:
     assert frame.response
-    in_memory(frame, "normality")
     numbers(frame.response.column, frame.response.node)
     values = np.sort(frame.written_out().y)
     return _tests(values, max(-values[0], values[-1]), "values")
@@ -45,7 +44,6 @@ def _of_variable(frame: Frame, label: str) -> Findings:
 
 def _of_residuals(request: Request, analysis: Analysis) -> Output:
     whole = analysis.plan.frame
-    in_memory(whole, "normality")
     if whole.response is None or whole.response.kind is not Kind.NUMERIC:
         cause = "This spec has no numeric response, so it has no residuals that should be normal."
         raise SpecError(cause, "Give a variable instead, as in: normality x")

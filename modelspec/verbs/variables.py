@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelspec.arrays import Ints
 from modelspec.design.build import model_frame
 from modelspec.design.frame import Frame
 from modelspec.design.scope import Scope
+from modelspec.design.stream import places, stream_frame
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.findings import Findings
 from modelspec.planner import stack
@@ -27,17 +27,21 @@ class Variables:
     options: Mapping[str, Keyword]  # as given, and the defaults from `set` that apply
     scope: Scope
 
-    def frame(self, node: Node) -> Frame:
-        """The frame of `node ~ 1 | strata`: each variable has its own complete rows, and so its own strata."""
+    def frame(self, node: Node, whole: bool = True) -> Frame:
+        """The frame of `node ~ 1 | strata`: each variable has its own complete rows, and so its own strata.
+
+        It holds every row, unless `whole` is false and the data are large enough to stream.
+        """
         response = Group(node.span, node) if len(items(node)) > 1 else node  # a list here is values, not columns
-        return model_frame(Formula(node.span, response, Number(node.span, 1), self.strata), self.options, self.scope)
+        formula = Formula(node.span, response, Number(node.span, 1), self.strata)
+        return (model_frame if whole else stream_frame)(formula, self.options, self.scope)
 
     def frames(self) -> list[Frame]:
         return [self.frame(node) for node in self.nodes]
 
     def gaps(self, node: Node) -> Frame:
         """The frame of `is.na(node) ~ 1 | strata`, whose strata are those of every variable."""
-        return self.frame(Call(node.span, "is.na", (node,)))
+        return self.frame(Call(node.span, "is.na", (node,)), whole=False)
 
 
 def is_model(request: Request) -> bool:
@@ -75,25 +79,6 @@ def variables_of(request: Request, inherits: Sequence[str] = ("where", "freq")) 
 def _listed(node: Node) -> tuple[Node, ...]:
     """`[x, y]` is two variables, and `[1, 2]` is one."""
     return items(node) if items(node) and all(each.names for each in items(node)) else (node,)
-
-
-def in_memory(frame: Frame, verb: str) -> None:
-    """For a verb that needs every value at once."""
-    if frame.batches is not None:
-        raise SpecError(f"`{verb}` needs all its rows in memory, and these are streamed.", "Give it a smaller table.")
-
-
-def places(own: Strata, common: Strata) -> Ints:
-    """Where each of one variable's strata stands among those of all."""
-    if own.levels == common.levels and len(own) == len(common):
-        return np.arange(len(own))
-    recoded = []
-    for ours, theirs, codes in zip(own.levels, common.levels, own.cells.T, strict=True):
-        place = {level: code for code, level in enumerate(theirs)}
-        recoded.append(np.array([place[level] for level in ours])[codes])
-    # Strata are in order of their cells, and ours are among theirs.
-    both = np.vstack([common.cells, np.column_stack(recoded)])
-    return np.unique(both, axis=0, return_inverse=True)[1].ravel()[len(common) :]
 
 
 def each_variable(
