@@ -27,7 +27,7 @@ Columns = dict[str, Any]  # a value for each stratum
 _QUARTERS = np.array([0.25, 0.5, 0.75]).reshape(3, 1, 1)
 _MOST_COUNTS = 20_000_000  # levels times strata
 _LARGE = 20_000  # rows in a stratum
-_MOST_LEVELS = 60  # rows of them in print
+_MOST_LEVELS = 100  # rows of them in print
 _HEADERS = {
     "variable": "",
     "se": "SE",

@@ -57,8 +57,11 @@ def _of_residuals(request: Request, analysis: Analysis) -> Output:
         model = fits[label].model
         if model and model.kind == "glm" and model.family.name != "gaussian":
             note = "This family does not assume normal residuals, so a small p is no fault of the model."
-            return replace(found, notes=[*found.notes, note])
-        return found
+        elif frame.weights is not None:
+            note = "Under weights= the raw residuals differ in variance, which alone can make these tests reject."
+        else:
+            return found
+        return replace(found, notes=[*found.notes, note])
 
     heading = Output(request.statement.text, "normality", _TITLE, facts={"Of": f"residuals of {analysis.output.spec}"})
     return output_of(heading, whole, stack.looped(compute, whole))

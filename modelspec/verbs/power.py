@@ -157,7 +157,8 @@ def _solve(
     elif effect != effect:
         sign, most = -1 if side == "less" else 1, min(design.largest * (1 - 1e-15), 1e6)
         found = sign * reach(lambda size: design.power(n, sign * size, alpha, side), power, 0, 0.25, most)
-        cause, mend = f"No effect reaches this power with n = {n:g}.", "Give a larger n."
+        cause, mend = f"No effect gives this power with n = {n:g}.", "Give a larger n."
+        found = found or np.nan
     else:
         # Alpha may be tiny, so the search is over its logarithm.
         least, most = log(1e-100), log(1 - 1e-9)

@@ -32,9 +32,13 @@ class Variables:
 
         It holds every row, unless `whole` is false and the data are large enough to stream.
         """
-        response = Group(node.span, node) if len(items(node)) > 1 else node  # a list here is values, not columns
+        response = Group(node.span, node) if items(node) != (node,) else node  # a list here is values, not columns
         formula = Formula(node.span, response, Number(node.span, 1), self.strata)
-        return (model_frame if whole else stream_frame)(formula, self.options, self.scope)
+        frame = (model_frame if whole else stream_frame)(formula, self.options, self.scope)
+        if frame.trials is not None:
+            mend = f"Give one column; or for the proportion, write {node.span.text} ~ 1"
+            raise SpecError("Counts of a total are not one variable.", mend, node.span)
+        return frame
 
     def frames(self) -> list[Frame]:
         return [self.frame(node) for node in self.nodes]
@@ -89,23 +93,31 @@ def each_variable(
     With several variables, each table begins with a column `variable`.
     """
     variables = variables_of(request)
-    frames = variables.frames()
-    stacks = [stack.looped(compute, frame) for frame in frames]
     output = Output(request.statement.text, request.statement.verb or "", title, level=level)
-    if len(frames) == 1:
-        return output_of(output, frames[0], stacks[0])
+    if len(variables.nodes) == 1:
+        frame = variables.frame(variables.nodes[0])
+        return output_of(output, frame, stack.looped(compute, frame))
 
-    strata = variables.gaps(variables.nodes[0]).strata if variables.strata else None
+    done, faults = [], []
+    for node in variables.nodes:
+        try:
+            done.append((node, frame := variables.frame(node), stack.looped(compute, frame)))
+        except DataError as error:  # as with strata, the others go on
+            faults.append((node.label, error.at(node.span)))
+    if not done:
+        raise faults[0][1]
+    strata = variables.gaps(done[0][0]).strata if variables.strata else None
     pieces: dict[str, list[Table]] = {}
     notes: dict[str, list[str]] = {}
-    for node, frame, found in zip(variables.nodes, frames, stacks, strict=True):
+    for node, frame, found in done:
         for table in found.tables:
             if table.name != "sizes":
                 pieces.setdefault(table.name, []).append(_labelled(table, node, frame, strata))
         left_out = [f"Rows left out for a missing value: {frame.dropped:,}."] * bool(frame.dropped)
         for note in (*left_out, *frame.notes, *found.notes):
             notes.setdefault(note, []).append(f"`{node.label}`")
-    said = (note if len(who) == len(frames) else f"{', '.join(who)}: {note}" for note, who in notes.items())
+    said = [note if len(who) == len(done) else f"{', '.join(who)}: {note}" for note, who in notes.items()]
+    said += [f"`{label}` is left out. {error.cause}" for label, error in faults]
     return replace(output, blocks=tuple(map(joined, pieces.values())), notes=tuple(said), strata=strata)
 
 

@@ -98,6 +98,12 @@ def test_repeated_measures_leave_the_residuals_within_subjects():
     assert tables("normality [a, b, c] ~ 1", wide)["tests"][0]["statistic"] == pytest.approx(wanted)
 
 
+def test_a_variable_that_cannot_be_tested_does_not_stop_the_others():
+    result = modelspec.run("normality x + flat + gappy", DATA)
+    assert list(result.tables["tests"].variable.unique()) == ["x", "gappy"]
+    assert "`flat` is left out" in result.notes[-1]
+
+
 def test_a_list_is_ranked_and_what_cannot_be_fitted_is_named():
     result = modelspec.run("fit x, dist=[exponential, beta, gamma]", DATA)
     assert list(result.tables["fit"].distribution) == ["gamma", "exponential"]
@@ -133,6 +139,7 @@ def test_any_sample_gives_a_result_or_a_refusal(values, by):
     [
         ("describe x ~ g", "not a formula"),
         ("describe x, weights=times, quantiles=7", "freq="),
+        ("describe times of 5", "not one variable"),
         ("describe x, trim=20", "0.2"),
         ("normality flat", "constant"),
         ("normality g", "labels"),
