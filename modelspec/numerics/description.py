@@ -140,7 +140,8 @@ def quantile(sample: Sorted, shares: Any, kind: int = 7) -> Floats:
 def median_deviation(sample: Sorted, median: Floats) -> Floats:
     """The raw MAD, of cells that are not empty."""
     if sample.counts is None and len(sample.values) > 1000:
-        return _nearest(sample, median, np.array([(sample.n - 1) // 2, sample.n // 2])).mean(axis=0)  # type: ignore[no-any-return]
+        middle: Floats = _nearest(sample, median, np.array([(sample.n - 1) // 2, sample.n // 2])).mean(axis=0)
+        return middle
     deviations = np.abs(sample.values - _by_row(median, sample.cells))
     found = sort_within(deviations, sample.cells, (len(sample.n), 1), sample.counts)
     return quantile(type(sample)(found.values, found.cells, found.counts, sample.n), 0.5)

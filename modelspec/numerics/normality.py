@@ -4,7 +4,7 @@ A test that needs more values than it is given has NaN for its statistic and p.
 """
 
 from collections.abc import Callable
-from math import asin, ceil, exp, log, nan, pi, sqrt
+from math import asin, ceil, exp, log, nan, pi, pow, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ def _polynomial(x: float, *coefficients: float) -> float:
 
 
 def _standardized(x: Floats) -> Floats:
-    z = x - x.sum() / len(x)
+    z: Floats = x - x.sum() / len(x)
     z -= z.sum() / len(z)  # what rounding left of a large mean
     z /= np.sqrt(z @ z / (len(z) - 1))
     return z
@@ -142,7 +142,12 @@ def anderson_darling(x: Floats) -> Outcome:
 
 def classes(n: float) -> int:
     """Moore's (1986) number of equally likely classes."""
-    return ceil(2 * n**0.4)
+    return ceil(2 * pow(n, 0.4))
+
+
+def harmless_ties(n: float) -> int:
+    """More of one value than this make a step of half the distance at which a test of fit rejects."""
+    return 2 + int(sqrt(n) / 2)
 
 
 def pearson(x: Floats) -> Outcome:

@@ -121,7 +121,7 @@ def _left_out(frame: Frame) -> tuple[int, Mapping[str, int]]:
 
 
 def _count_gaps(gaps: Frame) -> Floats:
-    return np.bincount(gaps.cells(), gaps.y if gaps.counts is None else gaps.y * gaps.counts, gaps.width)
+    return np.bincount(gaps.cells(), gaps.y if gaps.counts is None else gaps.y * gaps.counts, gaps.width).astype(float)
 
 
 def _describe(variables: Variables, node: Node, kind: int, share: float) -> _Described:
@@ -138,7 +138,8 @@ def _describe(variables: Variables, node: Node, kind: int, share: float) -> _Des
         tables = _of_numbers(frame, kind, share)
         tables = _of_dates(tables) if isinstance(column, Numbers) and column.kind == "date" else tables
 
-    rows, missing = frame, np.zeros(frame.width)
+    rows = frame
+    missing: Floats = np.zeros(frame.width)
     if frame.response.label in _left_out(frame)[1]:
         rows = variables.gaps(node)
         missing = rows.reduce(_count_gaps)
@@ -239,7 +240,9 @@ def _of_dates(found: dict[str, Columns]) -> dict[str, Columns]:
         days = days if timed else np.floor(days)
         return np.array([label_of(day, "date") if day == day else None for day in days.ravel().tolist()], object)
 
-    dates = {name: spelled(both[name]) for name in ("min", "q1", "median", "q3", "max", "mean") if name in both}
+    dates: Columns = {
+        name: spelled(both[name]) for name in ("min", "q1", "median", "q3", "max", "mean") if name in both
+    }
     return {"dates": {"n": both["n"], **dates, "sd_days": both["sd"]}}
 
 

@@ -18,7 +18,7 @@ from modelspec.numerics.distributions import LAWS, Law, Sample, goodness
 from modelspec.numerics.distributions.discrete import Binomial
 from modelspec.numerics.distributions.heavy_tailed import StandardT, T
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.normality import Outcome
+from modelspec.numerics.normality import Outcome, harmless_ties
 from modelspec.numerics.tails import t_critical
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
@@ -153,8 +153,8 @@ def _fit(family: type[Law], sample: Sample, by: str, draws: int, seed: int, labe
             tests = {_ANDERSON: Outcome(anderson, goodness.anderson_darling_p(best, anderson))}
         if anderson != anderson:
             notes.append(f"Anderson-Darling is undefined for {law.name}: a value lies at the very end of its range.")
-        if sample.counts.max() > 1 + 0.1 * sample.n:
-            notes.append("Many values are tied, which alone makes a continuous distribution fit badly.")
+        if sample.counts.max() > harmless_ties(sample.n):
+            notes.append("Many values are tied, which alone can make a continuous distribution fail its tests.")
     classes = goodness.classify(best, tested)
     tests[_PEARSON] = goodness.pearson(best, classes)
     tests = {name: outcome for name, outcome in tests.items() if outcome.p == outcome.p}

@@ -8,12 +8,12 @@ from modelspec.arrays import Floats
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import numbers
-from modelspec.errors import DataError, SpecError, listing, plural
+from modelspec.errors import DataError, SpecError, listing
 from modelspec.methods.declare import Layout
 from modelspec.methods.findings import Findings
 from modelspec.methods.subjects import Subjects
 from modelspec.numerics.moments import NOISE, moments
-from modelspec.numerics.normality import ANDERSON_LEAST_P, SHAPIRO_MOST, TESTS
+from modelspec.numerics.normality import ANDERSON_LEAST_P, SHAPIRO_MOST, TESTS, harmless_ties
 from modelspec.planner import stack
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output, Table
@@ -87,7 +87,7 @@ def _residuals(analysis: Analysis, frame: Frame, findings: Findings) -> Floats:
 def _from_groups(y: Floats, frame: Frame) -> Floats:
     cells, groups = cross([(frame.cells(), 1), *((each.codes, len(each.levels)) for each in frame.predictors)])
     centres = moments(y, cells, (1, len(groups)))
-    return y - centres.rough[0, cells] - centres.residue[0, cells]
+    return y - centres.rough[0, cells] - centres.residue[0, cells]  # type: ignore[no-any-return]
 
 
 def _tests(values: Floats, magnitude: float, what: str) -> Findings:
@@ -109,7 +109,7 @@ def _tests(values: Floats, magnitude: float, what: str) -> Findings:
         )
     if found["Anderson-Darling"].p == ANDERSON_LEAST_P:
         notes.append("Anderson-Darling's p is an upper bound: its formula goes no lower.")
-    if (distinct := np.count_nonzero(values[1:] != values[:-1]) + 1) <= min(n / 3, 20):
-        notes.append(f"There are only {plural(distinct, 'distinct value')}, and ties alone make these tests reject.")
+    if (values[(run := harmless_ties(n)) :] == values[:-run]).any():
+        notes.append(f"Many {what} are tied, which alone can make these tests reject.")
     columns = {"term": list(found), "statistic": statistic, "df": df, "p": p}
     return Findings([Table("tests", columns, statistic="Statistic", two_sided=True)], notes, n=n)

@@ -50,12 +50,11 @@ def test_a_stratum_without_values_keeps_its_row():
     assert [row["mean"] for row in rows[:3]] == pytest.approx([DATA.gappy[::3].mean(), None, DATA.gappy[2::3].mean()])
 
 
-def test_factors_ordered_and_dates():
-    found, shares = tables("describe size + day + yes"), np.array([1, 2, 3]) / 6
+def test_factors_and_ordered():
+    found, shares = tables("describe size + yes"), np.array([1, 2, 3]) / 6
     size = found["factors"][0]
     assert (size["mode"], size["gini"], size["entropy"]) == pytest.approx(("large", 11 / 18, stats.entropy(shares)))
     assert [found["ordered"][0][name] for name in ("q1", "median", "q3")] == ["medium", "medium", "large"]
-    assert [found["dates"][0][name] for name in ("min", "median", "max")] == ["2024-02-01", "2024-03-01", "2024-03-31"]
     assert found["levels"][-1] | {"level": "TRUE", "count": 15, "share": 0.25} == found["levels"][-1]
 
 

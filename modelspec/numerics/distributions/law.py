@@ -79,7 +79,7 @@ class Support(NamedTuple):
         for end in sample.values[[0, -1]].tolist():
             if not (self.least <= end <= self.most if self.closed else self.least < end < self.most):
                 return float(end)
-        broken = sample.values[sample.values % 1 != 0] if self.whole else ()
+        broken = sample.values[sample.values % 1 != 0] if self.whole else sample.values[:0]
         return float(broken[0]) if len(broken) else None
 
 
