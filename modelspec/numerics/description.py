@@ -134,7 +134,7 @@ def quantile(sample: Sorted, shares: Any, kind: int = 7) -> Floats:
     if kind not in _POSITIONS:
         part = np.where(part > 0, 1, {1: 0, 2: 0.5, 3: whole % 2}[kind])
     below, above = sample.at(np.array([whole - 1, whole]))
-    return np.where(part == 1, above, below + part * (above - below))
+    return np.where(part == 1, above, below + part * (above - below))  # type: ignore[no-any-return]
 
 
 def median_deviation(sample: Sorted, median: Floats) -> Floats:
