@@ -1,12 +1,12 @@
 """t and z tests of one mean and of two."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import special
 
-from modelspec.arrays import Floats, Mask
+from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import Scope
 from modelspec.errors import SpecError
@@ -202,7 +202,7 @@ def two_sample_z(
     return Findings([estimates, groups_table(groups), effects], refusals=refusals)
 
 
-def constant_check(groups: GroupMoments) -> tuple[Mask, str, str]:
+def constant_check(groups: GroupMoments) -> tuple[Any, str, str]:
     """A check for `refuse`: some group varies."""
     within = " within each group" if groups.factor else ""
     cause = f"`{groups.response}` is constant{within}, so there is no spread to judge by."

@@ -115,8 +115,8 @@ def group_notes(groups: Grouped, marked: Mask, template: str) -> Iterator[Note]:
         yield Note(marked, template.format(which))
 
 
-def _total(values: Floats) -> Floats:
-    return values.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+def _total(values: Floats | Mask) -> Floats:
+    return values.sum(axis=1, keepdims=True, dtype=float)  # type: ignore[no-any-return]
 
 
 def _between(weights: Floats, means: Floats) -> Floats:
@@ -125,7 +125,7 @@ def _between(weights: Floats, means: Floats) -> Floats:
 
 def partition(groups: Moments, factor: str) -> TermSquares:
     """The sums of squares between and within the groups that have rows."""
-    k = _total(groups.n > 0).astype(float)
+    k = _total(groups.n > 0)
     between, within = _between(groups.n, groups.relative), _total(groups.squares)
     return TermSquares((factor,), 1, between, k - 1, within, _total(groups.n) - k, [])
 
@@ -134,7 +134,7 @@ def welch_f(groups: Moments) -> tuple[Floats, Floats, Floats]:
     """Welch's (1951) F and its two df, over the groups with two rows or more. Undefined if one of them is constant."""
     counted = groups.n > 1
     weights = np.where(counted, np.where(groups.constant, np.nan, groups.n / groups.variance), 0)
-    k = _total(counted).astype(float)
+    k = _total(counted)
     imbalance = _total(np.where(counted, (1 - weights / _total(weights)) ** 2 / (groups.n - 1), 0)) / (k * k - 1)
     return _between(weights, groups.relative) / (k - 1) / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)
 
@@ -142,7 +142,7 @@ def welch_f(groups: Moments) -> tuple[Floats, Floats, Floats]:
 def bartlett_k(groups: Moments) -> tuple[Floats, Floats]:
     """Bartlett's (1937) statistic and its df, over the groups with two rows or more."""
     counted, df = groups.n > 1, np.maximum(groups.n - 1, 0)
-    total, k = _total(df), _total(counted).astype(float)
+    total, k = _total(df), _total(counted)
     ratios = np.where(counted, groups.variance / (_total(groups.squares) / total), 1)
     correction = 1 + (_total(np.where(counted, 1 / df, 0)) - 1 / total) / (3 * (k - 1))
     return _total(df * (ratios - 1 - np.log(ratios))) / correction, k - 1  # the terms ratio - 1 sum to 0

@@ -4,11 +4,11 @@ Each set of within-subject factors has its own orthonormal contrasts among a sub
 responses of a between-subject model, whose intercept is the within-subject term itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class Measures(Subjects):
         sums = np.column_stack([np.bincount(self.place, column, self.n.size) for column in scores.T])
         return sums.reshape(*self.n.shape, -1) / np.maximum(self.n, 1)[:, :, None]
 
-    def scores(self, varied: Term, coding: Any) -> Floats:
+    def scores(self, varied: Term, coding: Callable[[int], Floats]) -> Floats:
         """Each subject's values under `coding(levels)` of these within-subject factors, pooled over the others."""
         sizes = [len(self.frame.predictors[v].levels) for v in self.within]
         limits.COLUMNS.check(self.y.shape[1])
@@ -102,7 +102,7 @@ class Error(NamedTuple):
 
     @property
     def contrasts(self) -> int:
-        return self.products.shape[1]
+        return len(self.products[0])
 
     @property
     def epsilon(self) -> Floats:
@@ -184,7 +184,8 @@ def repeated_anova(
 
 def _by_error(data: Measures) -> dict[Term, dict[Term, int | None]]:
     """For each set of within-subject factors, the between-subject terms that cross it, and their places in the spec."""
-    terms, found = data.frame.terms, {(): {(): None}}
+    terms = data.frame.terms
+    found: dict[Term, dict[Term, int | None]] = {(): {(): None}}
     present = {frozenset(term) for term in ((), *terms)}
     for place, term in enumerate(terms):
         varied = tuple(sorted(v for v in term if v in data.within))

@@ -23,7 +23,7 @@ SquaresType = Annotated[
     Option(
         "What a term is adjusted for: 1, earlier terms; 2, those that do not contain it; 3, all, under sum contrasts.",
         integer(1, 3),
-        ("2", "3", "1"),
+        ("2", "1", "3"),
     ),
 ]
 NUMERALS = {1: "I", 2: "II", 3: "III"}
@@ -122,7 +122,7 @@ def sums_of_squares(data: Frame | LinearFit, ss: int) -> TermSquares:
     frame = data if isinstance(data, Frame) else data.frame
     if isinstance(data, Frame) or ss == 3:
         data = LinearFit.of(frame, contrasts_for(ss))
-    fit, aliased = data.fit, np.isnan(data.fit.coefficients).any(axis=1)
+    fit, aliased = data.fit, data.fit.rank < len(data.design.names)
     refusals = check_fit(data) + refuse_aliased(frame, aliased & (ss == 3))
     squares, df = np.empty((2, frame.width, len(frame.terms)))
     with np.errstate(all="ignore"):

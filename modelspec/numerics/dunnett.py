@@ -50,4 +50,4 @@ def _log_tail(ratios: Ratios, two_sided: bool, sign: int, w: Floats) -> Floats:
             expected = np.logaddexp(expected, beyond + np.log(count))
         any_beyond = np.where(expected < -40, expected, np.log(-np.expm1(none_beyond)))
     weights = 1 + np.sign(z) if two_sided else 1  # the integrand is then even
-    return special.logsumexp(any_beyond - z * z / 2, axis=1, b=weights * step / np.sqrt(2 * np.pi))  # type: ignore[no-any-return]
+    return special.logsumexp(any_beyond - z * z / 2, axis=1, b=weights * step / np.sqrt(2 * np.pi))

@@ -78,8 +78,8 @@ def scales(df: float, power: float) -> tuple[Floats, Floats]:
     """Nodes of log S and their log weights, for the mean of a function that rises no faster than S to this power."""
     df = min(df, _INFINITE)
     left, right = _reach(df)
-    u, step = np.linspace(-min(left, 700), np.log1p(power / df) / 2 + right, 4000, retstep=True)
-    return u, df * (u - np.expm1(2 * u) / 2) + np.log(step) + _log_peak(np.array(df / 2))
+    u = np.linspace(-np.minimum(left, 700), np.log1p(power / df) / 2 + right, 4000)
+    return u, df * (u - np.expm1(2 * u) / 2) + np.log(u[1] - u[0]) + _log_peak(np.array(df / 2))
 
 
 def _reach(df: Any) -> tuple[Floats, Floats]:

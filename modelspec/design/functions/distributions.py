@@ -92,7 +92,7 @@ def qtukey(p: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p
 
 
 def _means(nmeans: Floats) -> Floats:
-    limits.Limit(1_000_000, "means in a studentized range").check(np.nanmax(nmeans, initial=0))
+    limits.Limit(1_000_000, "means in a studentized range").check(float(np.nanmax(nmeans, initial=0)))
     return nmeans
 
 
