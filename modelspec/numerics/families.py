@@ -47,6 +47,17 @@ class Family:
         ratio = slope / self.variance(mu)
         return self.deviance(y, mu), (y - mu) * ratio, slope * ratio
 
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        """The observed counterpart of the working weight. It only steers, so a difference quotient will do."""
+        step = 1e-6 * (np.abs(eta) + (self.link is LOG or self.link.complement is not None)) + TINY
+        return (self.terms(y, eta - step)[1] - self.terms(y, eta + step)[1]) / (2 * step)
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether observed and expected information are the same."""
+        links = {"share": LOGIT, "real": IDENTITY, "positive": INVERSE if self.name == "gamma" else INVERSE_SQUARE}
+        return self.link is links.get(self.support, LOG) and self.theta == np.inf
+
 
 def _log_ratio(y: Floats, mu: Floats) -> Floats:
     """y log(y / mu), which is 0 at y = 0."""

@@ -51,7 +51,12 @@ class Response:
     def likelihood(self, passes: Passes) -> Likelihood:
         one = _logistic if self.binary and self.family.link is LOGIT else partial(scoring, self.family)
         unit = self.spread / self.rows / 1e3 if self.family.dispersed else min(self.weight / self.rows, 1)
-        return Likelihood(lambda point: passes.sum(partial(one, point)), self.size, unit)
+        return Likelihood(
+            lambda point: passes.sum(partial(one, point)),
+            self.size,
+            unit,
+            None if self.family.is_canonical else lambda point: passes.sum(partial(_observed, self.family, point)),
+        )
 
     def first_guess(self, cases: Cases) -> Floats:
         """A linear predictor for each row: y itself, moved to where the link is defined."""
@@ -76,7 +81,7 @@ class GlmFit:
     @property
     def is_perfect(self) -> bool:
         """Whether the deviance is heading for 0 under separation."""
-        return self.best.earlier is not None and self.best.deviance < 1e-8 * self.response.spread
+        return self.best.escape is not None and self.best.deviance < 1e-8 * self.response.spread
 
     def pearson(self) -> float:
         """The sum of squared Pearson residuals."""
@@ -112,6 +117,13 @@ def scoring(family: Family, point: Floats, block: Block, cases: Cases) -> Sums:
     return Sums(cases.total(deviance), block.sums(cases.weighted(score)), block.gram(cases.weighted(weight)))
 
 
+def _observed(family: Family, point: Floats, block: Block, cases: Cases) -> Sums:
+    eta = predictor(point, block, cases)
+    deviance, score, _ = family.terms(cases.y, eta)
+    weight = family.curvature(cases.y, eta)
+    return Sums(cases.total(deviance), block.sums(cases.weighted(score)), block.gram(cases.weighted(weight)))
+
+
 def _logistic(point: Floats, block: Block, cases: Cases) -> Sums:
     """`scoring` for outcomes of 0 and 1 under the logit, with one exponential and one logarithm a row."""
     sign = 1 - 2 * cases.y
@@ -130,7 +142,7 @@ def irls(response: Response, cases: Cases, batches: Reduce | None = None) -> Glm
     passes, start = first_step(response, Passes.of(cases, batches))
     likelihood = response.likelihood(passes)
     if len(start) == 0:
-        return GlmFit(response, passes, likelihood, Maximum(start, np.nan, np.empty((0, 0)), 0, converged=False))
+        return GlmFit(response, passes, likelihood, Maximum(start, np.nan, np.empty((0, 0)), converged=False))
     at = likelihood.evaluate(start)
     # The first step can leave the range of the mean, or fit worse than a constant does.
     if not at.deviance <= 2 * response.spread:
@@ -180,7 +192,7 @@ def _from_pilot(response: Response, cases: Cases, batches: Reduce | None) -> Glm
     every = max(round(_PILOT * len(cases.y) / response.rows), 1)
     sample = cases.take(np.arange(0, len(cases.y), every))
     pilot = irls(Response.of(response.family, lambda summarise: summarise(sample)), sample)
-    if not pilot.best.converged or pilot.best.earlier is not None or pilot.passes.aliased.any():
+    if not pilot.best.converged or pilot.best.escape is not None or pilot.passes.aliased.any():
         return None
     passes = replace(pilot.passes, cases=cases, batches=batches)
     likelihood = response.likelihood(passes)

@@ -13,7 +13,7 @@ from scipy import special
 from modelspec.arrays import Floats
 from modelspec.numerics.families import Link, negative_binomial
 from modelspec.numerics.glm import GlmFit, Response, predictor
-from modelspec.numerics.newton import Sums
+from modelspec.numerics.newton import Escape, Sums
 from modelspec.numerics.passes import Block, Cases
 
 
@@ -51,7 +51,7 @@ def with_theta(poisson: GlmFit) -> tuple[GlmFit, float]:
         point=joint.point[:-1],
         deviance=likelihood.evaluate(joint.point[:-1]).deviance,
         root=joint.root[:-1, :-1],
-        earlier=None if joint.earlier is None else joint.earlier[:-1, :-1],
+        escape=joint.escape and Escape(*(root[:-1, :-1] for root in joint.escape)),
     )
     return GlmFit(response, passes, likelihood, best), theta * abs(joint.root[-1, -1])
 

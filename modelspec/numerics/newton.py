@@ -6,17 +6,20 @@ stopped falling. That test needs no scale, no threshold on the coefficients, and
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
 
 _STEPS = 200
+_SCORING = 10  # steps, after which Newton's own method takes over
 _HALVINGS = 50
 _RIDGE = 1e-14  # of the diagonal; added only to information that is singular to working precision
 _GROWTH = 1.3  # of a variance in one step, past which it is not settling
+_LOST = 1e9  # growth of a variance since the start, past which rounding hides whether it still grows
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,21 +34,28 @@ class Sums:
         return Sums(self.deviance + other.deviance, self.score + other.score, self.information + other.information)
 
 
+class Escape(NamedTuple):
+    """Roots of the inverse information on the way to infinity: at the start, and at the last two steps."""
+
+    first: Floats
+    before: Floats
+    last: Floats
+
+
 @dataclass(frozen=True)
 class Maximum:
     point: Floats  # without a maximum, so far along the way to it that the deviance is at its limit
     deviance: float
     root: Floats  # root root' is the inverse of the information
-    steps: int
     converged: bool = True
-    earlier: Floats | None = None  # without a maximum, the root of one step before
+    escape: Escape | None = None  # where there is no maximum
 
     def infinite(self, transform: Callable[[Floats], Floats]) -> Mask:
         """Which of some linear functions of the parameters have no finite estimate."""
-        if self.earlier is None:
+        if self.escape is None:
             return np.zeros(len(transform(self.point)), dtype=bool)
-        now, before = transform(self.root), transform(self.earlier)
-        return np.vecdot(now, now) > _GROWTH * np.vecdot(before, before)  # type: ignore[no-any-return]
+        first, before, last = (np.vecdot(root, root) for root in map(transform, self.escape))
+        return (last > _GROWTH * before) | (last > _LOST * first)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -53,41 +63,65 @@ class Likelihood:
     evaluate: Callable[[Floats], Sums]
     size: float  # of the terms in the deviance, of which its rounding error is a share
     unit: float = 1.0  # the deviance that one standard error costs, roughly
+    observed: Callable[[Floats], Sums] | None = None  # with the true curvature, where `evaluate` has the expected
 
     def maximise(self, start: Floats, fixed: Floats | None = None, at: Sums | None = None) -> Maximum:
         """`fixed` holds rows A such that A point stays as it is at the start. `at` is the pass there, if it is made."""
-        point, now = start, at or self.evaluate(start)
-        before, last_gain, last_variances = now, np.inf, None
-        for steps in range(1, _STEPS + 1):
-            if not np.isfinite(now.deviance):
-                break
-            root, variances, ridged = _steady_root(now.information)
-            effects = now.score @ root
+        best = self._climb(self.evaluate, start, fixed, at, _SCORING if self.observed else _STEPS)
+        if best.converged or self.observed is None:
+            return best
+        # Scoring has cheaper passes, but in small samples it can crawl or swing from side to side.
+        best = self._climb(self._curved, best.point, fixed, None, _STEPS, best.root)
+        return replace(best, root=_steady_root(self.evaluate(best.point).information)[0]) if best.converged else best
+
+    def _curved(self, point: Floats) -> Sums:
+        assert self.observed
+        sums = self.observed(point)
+        return sums if np.isfinite(inverse_root(sums.information, 1e2 * _RIDGE)).all() else self.evaluate(point)
+
+    def _climb(
+        self,
+        evaluate: Callable[[Floats], Sums],
+        point: Floats,
+        fixed: Floats | None,
+        at: Sums | None,
+        steps: int,
+        first: Floats | None = None,
+    ) -> Maximum:
+        """A climb that fails gives the point that it reached, and the first root."""
+        now = before = at or evaluate(point)
+        last_gain, last_variances = np.inf, None
+        for _ in range(steps if np.isfinite(now.deviance) else 0):
+            root, variances, ridge = _steady_root(now.information)
+            first, effects = root if first is None else first, now.score @ root
             if fixed is not None:
                 barred = np.linalg.qr((fixed @ root).T)[0]
                 effects -= barred @ (effects @ barred)
             step, gain = root @ effects, float(effects @ effects)
+            if not np.isfinite(gain):
+                break
 
-            change = np.inf if last_variances is None else float(np.abs(variances / last_variances - 1).max())
-            flat = gain < 1e-12 * self.size and (gain < 1e-8 * self.unit or ridged)
-            if flat and (ridged or (_GROWTH - 1 < change < np.inf and gain > 1e-3 * last_gain)):
-                earlier = inverse_root(before.information, 10 * _RIDGE * ridged)
-                return Maximum(point, now.deviance - gain, root, steps, earlier=earlier)
-            # What is left after this step, in standard errors, and in the variances, judged by the rate so far.
-            rate = sqrt(gain / last_gain) if last_variances is not None else 1
-            left = rate * max(sqrt(gain / self.unit), min(change, 1) / 10 if last_variances is not None else 0)
+            change = 0.0 if last_variances is None else float(np.abs(variances / last_variances - 1).max())
+            pace = 1.0 if last_variances is None else gain / max(last_gain, 1e-300)
+            flat = gain < min(1e-12 * self.size, 1e-8 * self.unit)
+            stuck = ridge and gain < max(1e-12 * self.size, (1e-5 if pace > 0.8 else 1e-8) * self.unit)
+            if stuck or (flat and change > _GROWTH - 1 and pace > 1e-3):
+                escape = Escape(first, inverse_root(before.information, 10 * ridge), root)
+                return Maximum(point, now.deviance - gain, root, escape=escape)
+            # What this step will leave, in standard errors and in the variances, judged by the pace so far.
+            left = sqrt(pace) * max(sqrt(gain / self.unit), change / 10)
             if (left < 2e-8 and gain < 1e-6 * self.unit) or (flat and gain >= last_gain):
-                return Maximum(point + step, now.deviance - gain, root, steps)
+                return Maximum(point + step, now.deviance - gain, root)
 
             for _ in range(_HALVINGS):
-                trial = self.evaluate(point + step)
-                if trial.deviance <= now.deviance - 1e-4 * float(now.score @ step) + 1e-13 * self.size:
+                trial = evaluate(point + step)
+                if trial.deviance <= now.deviance - 0.1 * float(now.score @ step) + 1e-13 * self.size:
                     break
                 step = step / 2
             else:
                 break
             point, before, now, last_gain, last_variances = point + step, now, trial, gain, variances
-        return Maximum(point, now.deviance, np.zeros_like(now.information), steps, converged=False)
+        return Maximum(point, now.deviance, now.information if first is None else first, converged=False)
 
     def held(self, near: Maximum, rows: Floats, values: Floats) -> Maximum:
         """The maximum among points with `rows @ point == values`, sought from another one."""
@@ -116,11 +150,11 @@ def inflation(information: Floats, root: Floats) -> float:
     return float((np.vecdot(root, root) * information.diagonal()).max())
 
 
-def _steady_root(information: Floats) -> tuple[Floats, Floats, bool]:
-    """The root, the variances, and whether they needed a ridge."""
+def _steady_root(information: Floats) -> tuple[Floats, Floats, float]:
+    """The root, the variances, and the ridge that they needed."""
     for ridge in (0, _RIDGE, 1e2 * _RIDGE, 1e4 * _RIDGE):
         root = inverse_root(information, ridge)
         variances = np.vecdot(root, root)
         if (variances * information.diagonal()).max() < (np.inf if ridge else 1 / _RIDGE):
             break
-    return root, variances, ridge > 0
+    return root, variances, ridge

@@ -58,27 +58,28 @@ class Multinomial:
         point[:, 0] = np.log(shares[1:] / shares[0]) * self.passes.cases.matrix.intercept
         return point.ravel()
 
-    def _fitted(self, eta: Floats, cases: Cases) -> tuple[Floats, Floats, Floats]:
-        """Each row's log-likelihood; and for each later outcome, its probability and its residual."""
+    def _fitted(self, eta: Floats, cases: Cases) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each row's log-likelihood; and for each later outcome p, 1 - p and the residual."""
         eta = np.vstack([np.zeros(len(cases.y)), eta])
         eta -= eta.max(axis=0)
         odds, happened = np.exp(eta), np.arange(self.outcomes)[:, None] == cases.y
         total = odds.sum(axis=0)
-        p = odds[1:] / total
-        return (eta * happened).sum(axis=0) - np.log(total), p, happened[1:] - p
+        odds /= total
+        rest = (1 - np.eye(self.outcomes)[1:]) @ odds  # a sum, since 1 - p would cancel near separation
+        return (eta * happened).sum(axis=0) - np.log(total), odds[1:], rest, np.where(happened[1:], rest, -odds[1:])
 
     def sums(self, point: Floats, block: Block, cases: Cases) -> Sums:
         later, width = self.outcomes - 1, len(self.passes.kept)
-        height, p, residuals = self._fitted(np.array([block.times(b) for b in point.reshape(later, -1)]), cases)
+        height, p, rest, residuals = self._fitted(np.array([block.times(b) for b in point.reshape(later, -1)]), cases)
         information = np.empty((later, width, later, width))
         for j, k in combinations_with_replacement(range(later), 2):
-            weights = p[j] * (np.maximum(1 - p[j], 1e-17) if j == k else -p[k])
+            weights = p[j] * (rest[j] if j == k else -p[k])
             information[j, :, k] = information[k, :, j] = block.gram(cases.weighted(weights))
         score = np.concatenate([block.sums(cases.weighted(residual)) for residual in residuals])
         return Sums(-2 * cases.total(height), score, information.reshape(len(point), -1))
 
     def scores(self, point: Floats, columns: Floats, cases: Cases) -> Floats:
-        residuals = self._fitted(point.reshape(self.outcomes - 1, -1) @ columns, cases)[2]
+        residuals = self._fitted(point.reshape(self.outcomes - 1, -1) @ columns, cases)[3]
         return (residuals[:, None] * columns).reshape(len(point), -1)
 
     def coefficients(self, points: Floats) -> Floats:

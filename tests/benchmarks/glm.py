@@ -62,7 +62,9 @@ def last_slope(result):
 @job("logistic, 1M rows, 10 numbers", 4)
 def large_logistic():
     formula = f"won ~ {' + '.join(COLUMNS)}"
-    return Race(outcomes(1_000_000), formula, {"scikit-learn": scikit_learn, "statsmodels": statsmodels("logit", formula)})
+    return Race(
+        outcomes(1_000_000), formula, {"scikit-learn": scikit_learn, "statsmodels": statsmodels("logit", formula)}
+    )
 
 
 TERMS = "g + x0 + x5 + x9"

@@ -116,7 +116,7 @@ def firth(
         row = {"statistic": statistic, "df": len(slopes), "p": chi_squared_p(statistic, len(slopes))}
         line = "Penalized likelihood-ratio test: {statistic} on {df} DF,  p-value: {p}"
         tables.append(Table("fit", row, "Fit", "X-squared", lines=(line,), two_sided=True))
-    if test == "wald" and 0 < response.mean < 1 and irls(response, data.cases, data.batches).best.earlier is not None:
+    if test == "wald" and 0 < response.mean < 1 and irls(response, data.cases, data.batches).best.escape is not None:
         notes.append("The data show separation, where Wald's tests and intervals are poor: add test=lrt.")
     model = Model("glm", data.frame, data.design, coefficients.values, bread, np.inf, BINOMIAL, bread, dispersion=1.0)
     return Findings(tables, notes, facts=check_test(test, None), model=replace(model, parameters=model.rank))
@@ -146,7 +146,7 @@ def _coefficients(data: Outcomes, fit: GlmFit, notes: list[str]) -> tuple[Coeffi
     coefficients = Coefficients(data.design.names, fit.likelihood, fit.best, passes.coefficients, passes.aliased)
     if len(passes.kept) < len(passes.centre):
         notes.append(aliased_note(coefficients.named(passes.aliased)))
-    if fit.best.earlier is not None:
+    if fit.best.escape is not None:
         notes += separation(data, fit, coefficients, column_terms(data))
     return coefficients, Covariance(passes.centred(fit.best.root), passes.centre)
 
@@ -194,7 +194,7 @@ def _fitted(
         deviance,
         log_likelihood(family, frame, deviance, response.weight) if deviance or not family.dispersed else np.nan,
         rank + (family.name == "negbin" or (family.dispersed and not family.name.startswith("quasi"))),
-        infinite=None if fit.best.earlier is None else coefficients.infinite,
+        infinite=None if fit.best.escape is None else coefficients.infinite,
     )
     columns = coefficients.columns(covariance.se, df, test, ci, side, dispersion)
     foot = fit_table(model, fit.null_deviance(), frame.intercept, se, summary)

@@ -178,7 +178,7 @@ def _fitted(
     coefficients = Coefficients(rows.names, likelihood, best, transform, unknown)
     notes, rank = _notes(data, model, coefficients, rows), len(best.point)
     null, null_rank = _null(data, model, n)
-    deviance = 0.0 if best.earlier is not None and best.deviance < 1e-8 * null else best.deviance
+    deviance = 0.0 if best.escape is not None and best.deviance < 1e-8 * null else best.deviance
     root, df = best.root, np.inf
     if se and deviance:
         if n <= rank:
@@ -200,7 +200,7 @@ def _fitted(
         log_likelihood=-deviance / 2,
         parameters=rank,
         outcomes=probabilities,
-        infinite=None if best.earlier is None else coefficients.infinite,
+        infinite=None if best.escape is None else coefficients.infinite,
     )
     columns = coefficients.columns(covariance.se, df, test, ci, side)
     if scaled:
