@@ -57,6 +57,8 @@ class Labels:
         """Without the levels that do not occur."""
         seen = np.zeros(len(self.levels) + 1, dtype=bool)
         seen[self.codes] = True
+        if seen[:-1].all():
+            return self
         return self.recode([level for level, occurs in zip(self.levels, seen.tolist(), strict=False) if occurs])
 
     def strings(self) -> list[str | None]:
@@ -89,6 +91,8 @@ def as_labels(column: Column) -> Labels:
     if isinstance(column, Labels):
         return column
     codes, values = distinct(column.values)
+    if column.kind == "number" and np.abs(values).max(initial=0) < 2**53 and not (values % 1).any():
+        return Labels(codes, tuple(map(str, values.astype(np.int64).tolist())), "factor")  # ids may be many
     labels = [label_of(value, column.kind) for value in values.tolist()]
     # Numbers that differ by rounding noise get one label, and so one level.
     return Labels(codes, tuple(labels), "factor").recode(list(dict.fromkeys(labels)))

@@ -1,5 +1,6 @@
 """Counts, means and sums of squares by cell: exact to the last digit, and mergeable between batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints, Mask
 
 NOISE = 1e-14  # a spread this small beside the values is rounding, not data
+_BLOCK = 32_768  # values at a time, which stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -49,18 +51,28 @@ class Moments:
 def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Moments:
     """Two passes: `cells` holds each value's place in a flattened array of this shape."""
     size = shape[0] * shape[1]
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(values), _BLOCK)]
 
-    def total(terms: Floats) -> Any:
-        terms = terms if counts is None else terms * counts
-        return terms.sum(keepdims=True) if size == 1 else np.bincount(cells, terms, size)
+    def totals(fill: Callable[[slice, Floats, Floats], Any]) -> tuple[Floats, Floats]:
+        """Two sums by cell ride in one complex scatter, which costs less than one `bincount`."""
+        sums, pairs = np.zeros(size, dtype=complex), np.full(min(len(values), _BLOCK), 1j)
+        for rows in blocks:
+            terms = pairs[: len(values[rows])]
+            fill(rows, terms.real, terms.imag)
+            weighted = terms if counts is None else terms * counts[rows]
+            if size == 1:
+                sums += weighted.sum()
+            else:
+                np.add.at(sums, cells[rows], weighted)
+        return sums.real.reshape(shape), sums.imag.reshape(shape)
 
-    if size == 1:
-        n = np.array([len(values) if counts is None else counts.sum()], dtype=float)
-    else:
-        n = np.bincount(cells, counts, size).astype(float)
+    def deviations(rows: slice, plain: Floats, squared: Floats) -> None:
+        centres = rough[0] if size == 1 else rough.take(cells[rows], mode="clip")
+        np.square(np.subtract(values[rows], centres, out=plain), out=squared)
+
+    total, n = totals(lambda rows, plain, ones: np.copyto(plain, values[rows]))
     divisor = np.maximum(n, 1e-300)
-    rough = total(values) / divisor
-    deviations = values - (rough if size == 1 else rough.take(cells))
-    residue = total(deviations) / divisor
-    squares = np.maximum(total(np.square(deviations, out=deviations)) - n * residue * residue, 0)
-    return Moments(n.reshape(shape), rough.reshape(shape), residue.reshape(shape), squares.reshape(shape))
+    rough = total / divisor
+    lost, squares = totals(deviations)
+    residue = lost / divisor
+    return Moments(n, rough, residue, np.maximum(squares - lost * residue, 0))
