@@ -42,6 +42,7 @@ class Findings:
     n: float | Floats | None = None  # cases used, where that is not the frame's count: subjects, say
     dropped: int = 0  # rows that the method itself had to leave out
     model: Model | None = None  # for the verbs; a stacked method gives one when there is one stratum
+    columns: Mapping[str, str] = field(default_factory=dict)  # the design's name for a term, where it has another
     # Makes the estimates of resampled rows, (draws, n) to (draws, k), where that beats running the method again.
     resampler: Callable[[np.random.Generator], Callable[[Ints], Floats]] | None = None
 

@@ -80,7 +80,7 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
     for (part, _), place, sums in zip(coded, columns, by_level, strict=True):
         full[at, place] = sums @ part.coding
         full[place, at] = full[at, place].T
-        full[place, place] = (part.coding.T * sums[0]) @ part.coding
+        full[place, place] = _level_products(part.coding, sums[0])
         for (other, _), before in zip(coded, columns[: columns.index(place)], strict=False):
             shape = len(part.coding), len(other.coding)
             table = np.bincount(part.codes * shape[1] + other.codes, weights, shape[0] * shape[1]).reshape(shape)
@@ -89,6 +89,13 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
     offset = full[0, 1:] / max(full[0, 0], 1e-300)
     centred = full[1:, 1:] - offset[:, None] * full[0, 1:]
     return Products(full[0, :1], (origin[1:] + offset)[None], centred[None])
+
+
+def _level_products(coding: Floats, sizes: Floats) -> Floats:
+    weighted = coding.T * sizes
+    if len(coding) > 32 and np.count_nonzero(coding, axis=1).max() <= 1:  # indicators never meet
+        return np.diag(np.vecdot(weighted, coding.T))
+    return weighted @ coding
 
 
 def _sum_by_level(columns: Floats, codes: Ints, levels: int) -> Floats:

@@ -4,6 +4,7 @@ Without its reference level, a fit quietly takes another, and `gB` there would m
 other strata. Such coefficients are made null.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -29,7 +30,7 @@ def blank_inestimable(findings: Findings, part: Frame, whole: Frame) -> Findings
     blank = np.zeros((part.width, len(names)), dtype=bool)
     for s, each in zip(lacking, part.reduce(partial(_triangles, lacking)), strict=True):
         blank[s] = _inestimable(each.r)
-    tables = [_blanked(table, names, blank) for table in findings.tables]
+    tables = [_blanked(table, names, blank, findings.columns) for table in findings.tables]
     if all(new is old for new, old in zip(tables, findings.tables, strict=True)):
         return findings
     return replace(findings, tables=tables, notes=[*findings.notes, Note(blank, _NOTE)])
@@ -59,8 +60,8 @@ def _inestimable(r: Floats) -> Mask:
     return np.linalg.norm(vectors[values < 1e-11], axis=0) > 1e-6  # type: ignore[no-any-return]
 
 
-def _blanked(table: Table, names: tuple[str, ...], blank: Mask) -> Table:
-    terms = list(table.columns.get("term", ()))
+def _blanked(table: Table, names: tuple[str, ...], blank: Mask, renamed: Mapping[str, str]) -> Table:
+    terms = [renamed.get(term, term) for term in table.columns.get("term", ())]
     if "estimate" not in table.columns or not set(terms) & set(names):
         return table
     where = np.column_stack([blank[:, names.index(t)] if t in names else np.zeros(len(blank), bool) for t in terms])
