@@ -96,3 +96,11 @@ def with_terms(frame: Frame, terms: Sequence[Term]) -> Frame:
 def is_categorical(frame: Frame, name: str) -> bool:
     """Whether an input reaches the model through a factor, as x does in cut(x, 3), and so has no derivative."""
     return any(name in each.node.names and each.kind is not Kind.NUMERIC for each in frame.predictors)
+
+
+def either_side(values: Numbers, seen: Numbers) -> tuple[Numbers, Numbers]:
+    """Points just below and above these values, for a central difference. A positive column stays positive."""
+    step = 1e-5 * (np.nanstd(seen.values) or 1)
+    if np.nanmin(seen.values) > 0:
+        step = np.where(values.values > 0, np.minimum(step, 1e-5 * values.values), step)
+    return Numbers(values.values - step, values.kind), Numbers(values.values + step, values.kind)

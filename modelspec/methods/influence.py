@@ -8,28 +8,6 @@ from modelspec.methods.model import Model
 _EXACT = 1e-10  # a leverage this near 1 is 1
 
 
-def prior_weights(model: Model) -> Floats:
-    """Of one case under freq=."""
-    weights = np.ones(model.frame.size) if model.frame.weights is None else model.frame.weights
-    return weights if model.frame.trials is None else weights * model.frame.trials
-
-
-def working_weights(model: Model) -> Floats:
-    if model.kind != "glm":
-        return prior_weights(model)
-    slope = model.family.link.slope(model.linear_predictor())
-    return prior_weights(model) * slope**2 / model.family.variance(model.fitted)
-
-
-def pearson_residuals(model: Model) -> Floats:
-    return model.residuals * np.sqrt(prior_weights(model) / model.family.variance(model.fitted))
-
-
-def deviance_residuals(model: Model) -> Floats:
-    squares = prior_weights(model) * model.family.deviance(model.y, model.fitted)
-    return np.copysign(np.sqrt(np.maximum(squares, 0)), model.residuals)
-
-
 def leverage(model: Model) -> Floats:
     """The diagonal of the hat matrix of least squares or a GLM; under freq=, of one of a row's cases."""
     assert model.bread
@@ -37,7 +15,7 @@ def leverage(model: Model) -> Floats:
     for rows in matrix.blocks():
         whitened = model.bread.root.T @ matrix.dense(rows, model.bread.centre).T
         np.einsum("ij,ij->j", whitened, whitened, out=hat[rows])
-    hat *= working_weights(model)
+    hat *= model.working_weights
     hat[hat > 1 - _EXACT] = 1
     return hat
 
@@ -49,8 +27,8 @@ def influence(model: Model) -> dict[str, Floats]:
     """
     hat, rank, glm = leverage(model), model.rank, model.kind == "glm"
     slack = np.where(hat < 1, 1 - hat, np.nan)
-    pearson = pearson_residuals(model)
-    deviance = deviance_residuals(model) if glm else pearson
+    pearson = model.pearson_residuals
+    deviance = model.deviance_residuals if glm else pearson
     df, sigma = _deleted_scale(model, deviance, slack)
     dispersion = model.dispersion or np.nan  # an exact fit leaves only rounding noise
     deleted = deviance / (sigma * np.sqrt(slack))
@@ -72,8 +50,7 @@ def influence(model: Model) -> dict[str, Floats]:
 
 def _deleted_scale(model: Model, deviance: Floats, slack: Floats) -> tuple[float, Floats]:
     """The residual df and standard deviation without each row."""
-    counts = model.frame.counts
-    df = (model.frame.size if counts is None else counts.sum()) - model.rank - 1
+    df = model.df_residual - 1
     rest = model.deviance - deviance**2 / slack
     rest[rest < 1e-12 * model.deviance] = 0
     return df, np.sqrt(rest / df) if df > 0 and model.dispersion else np.full(len(slack), np.nan)
@@ -83,8 +60,8 @@ def dfbetas(model: Model, hat: Floats) -> Floats:
     """(coefficients, rows): the change in each coefficient from having each row, in standard errors without it."""
     assert model.bread
     matrix, bread = model.design.matrix, model.bread
-    slack, deviance = np.where(hat < 1, 1 - hat, np.nan), deviance_residuals(model)
-    pull = deviance * np.sqrt(working_weights(model)) / (slack * _deleted_scale(model, deviance, slack)[1])
+    slack, deviance = np.where(hat < 1, 1 - hat, np.nan), model.deviance_residuals
+    pull = deviance * np.sqrt(model.working_weights) / (slack * _deleted_scale(model, deviance, slack)[1])
     effect = (bread.factor / bread.se[:, None]) @ bread.root.T
     changes = np.empty((matrix.width, matrix.rows))
     for rows in matrix.blocks():

@@ -7,18 +7,20 @@ from math import prod
 import numpy as np
 from scipy import special
 
-from modelspec.arrays import Floats, Mask
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.data.dataset import Dataset
 from modelspec.design.coding import design_of, frame_at
 from modelspec.design.frame import Frame
 from modelspec.design.grid import Settings, expand
+from modelspec.errors import DataError
 from modelspec.methods.model import Model
-from modelspec.numerics.least_squares import independent, triangle
+from modelspec.numerics.least_squares import Problem, independent, least_squares, triangle
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.tails import t_critical
 
+_ALIASED = 1e-9
 _STEP = 1e-3  # of numerical derivatives, in standard errors
-NOT_ESTIMABLE = "NA marks what these data cannot estimate: it rests on an empty cell or on an aliased column."
+NOT_ESTIMABLE = "NA marks what these data cannot estimate: it rests on an empty cell, an aliased column or separation."
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Estimates:
         scale = np.linalg.norm(self.spread, axis=1)
         if not len(scale) or not np.isfinite(self.value + scale).all() or not scale.all():
             return np.nan if len(scale) else 0.0, len(scale)
-        z, _, rank, _ = np.linalg.lstsq(self.spread / scale[:, None], self.value / scale, 1e-9)
+        z, _, rank, _ = np.linalg.lstsq(self.spread / scale[:, None], self.value / scale, 1e-7)
         return float(z @ z), int(rank)
 
 
@@ -56,7 +58,29 @@ def joined(parts: Sequence[Estimates]) -> Estimates:
 
 
 def spread_of(model: Model, gradients: Floats) -> Floats:
-    return model.covariance.project(gradients) if model.covariance else np.full((len(gradients), 1), np.nan)
+    """NaN where separation leaves a combination without a finite estimate."""
+    if model.covariance is None:
+        return np.full((len(gradients), 1), np.nan)
+    spread = model.covariance.project(gradients)
+    if model.infinite is not None and model.bread:
+        # Such a one has a variance out of all proportion to what the columns alone would give it.
+        usual = least_squares(Problem(model.design.matrix, model.y, model.prior_weights)).bread[0]
+        own, plain = (np.linalg.norm(each.project(gradients), axis=1) for each in (model.bread, usual))
+        spread[own > 1e3 * plain] = np.nan
+    return spread
+
+
+def require_finite(model: Model) -> None:
+    if model.infinite is not None:
+        cause = "Under separation some coefficients are infinite, and this needs them all."
+        raise DataError(cause, "Merge rare levels; for a binary response, method=firth gives finite estimates.")
+
+
+def finite(model: Model, found: Estimates) -> Estimates:
+    """Without the values that separation makes infinite."""
+    if model.infinite is None:
+        return found
+    return Estimates(np.where(np.isnan(found.se), np.nan, found.value), found.spread)
 
 
 def linear(model: Model, rows: Floats, offset: Floats | float = 0.0) -> Estimates:
@@ -87,20 +111,29 @@ def estimable(model: Model) -> Callable[[Floats], Mask]:
     if not np.isnan(model.coefficients).any():
         return lambda rows: np.ones(len(rows), dtype=bool)
     centre = centre_of(matrix)
-    r = triangle(matrix, centre=centre).r
-    norms = np.linalg.norm(r, axis=0) + 1e-5 * np.sqrt(matrix.rows) * np.abs(centre)
-    kept, _ = independent(np.pad(r, (0, 1)), 1e-9 * norms)
+    r, norms = _triangle(matrix, centre)
+    kept, _ = independent(np.pad(r, (0, 1)), _ALIASED * norms)
     aliased, scale = np.setdiff1d(np.arange(matrix.width), kept), np.where(norms > 0, norms, 1)
     alias = np.linalg.lstsq(r[:, kept] / scale[kept], r[:, aliased] / scale[aliased])[0]
-    # A coefficient may also be missing because it is infinite.
-    infinite = kept[np.isnan(model.coefficients[kept])] if model.outcomes is None else kept[:0]
 
     def check(rows: Floats) -> Mask:
         unit = (rows - rows[:, :1] * centre) / scale
         gaps = np.abs(unit[:, aliased] - unit[:, kept] @ alias).max(axis=1, initial=0)
-        return (gaps <= 1e-7 * np.abs(unit).max(axis=1)) & ~rows[:, infinite].any(axis=1)  # type: ignore[no-any-return]
+        return gaps <= 1e-7 * np.abs(unit).max(axis=1)  # type: ignore[no-any-return]
 
     return check
+
+
+def _triangle(matrix: Matrix, centre: Floats) -> tuple[Floats, Floats]:
+    """Of the centred columns, and their lengths, in which the rounding left by centring counts for nothing."""
+    r = triangle(matrix, centre=centre).r
+    return r, np.linalg.norm(r, axis=0) + 1e-5 * np.sqrt(matrix.rows) * np.abs(centre)
+
+
+def reduced_triangle(matrix: Matrix, centre: Floats, judged: int) -> tuple[Ints, Floats, Floats]:
+    """Those of the first `judged` columns that are not aliased, the triangle without the others, and all lengths."""
+    r, norms = _triangle(matrix, centre)
+    return *independent(r, _ALIASED * norms[:judged]), norms
 
 
 def centre_of(matrix: Matrix) -> Floats:
@@ -140,6 +173,9 @@ def band(model: Model, predictor: Estimates, level: float, extra_variance: float
     link, value = model.family.link, predictor.value
     margin = t_critical(model.df, level) * np.sqrt(predictor.se**2 + extra_variance)
     estimate, ends = link.inverse(value), link.inverse(np.array([value - margin, value + margin]))
+    if model.infinite is not None:  # a mean that has run off to 0 or 1 is that limit, and has no interval
+        limit = np.where(np.abs(estimate - estimate.round()) < 1e-6, estimate.round(), np.nan)
+        estimate = np.where(np.isnan(margin), np.where(limit <= 1, limit, np.nan), estimate)
     rising = link.slope(value) >= 0
     lower, upper = np.where(rising, ends, ends[::-1])
     # An end that has crossed the pole of the link, as 1 / eta can, leaves that side open.
@@ -151,6 +187,7 @@ def probabilities(model: Model, x: Floats, average: Callable[[Floats], Floats] =
     """Of each outcome at each row of x, outcomes varying fastest. `average` may first merge rows."""
     outcomes = model.outcomes
     assert outcomes
+    require_finite(model)
     known = np.where(estimable(model)(x), 1, np.nan)[:, None]
     return delta(model, lambda b: average(outcomes(x, b) * known).ravel())
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, get_args
 
 from modelspec.design.frame import Frame, Kind
@@ -15,7 +16,7 @@ from modelspec.planner import routing, stack
 from modelspec.planner.analysis import Analysis, analyse, fit
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
-from modelspec.syntax.nodes import word
+from modelspec.syntax.nodes import Call, word
 from modelspec.verbs.declare import Request
 
 OwnLevel = Annotated[float | None, get_args(Level)[1]]  # None stands for the model's own
@@ -41,11 +42,32 @@ class Fitted:
     def frame(self) -> Frame:
         return self.plan.frame
 
+    @property
+    def is_classical(self) -> bool:
+        """Whether its tests rest on the likelihood, and not on a sandwich, resampling, a penalty or a robust loss."""
+        plan = self.plan
+        special = plan.arguments.get("se") or plan.resampling or plan.method.name == "firth"
+        return not special and self.first.kind != "robust"
+
+    @cached_property
+    def first(self) -> Model:
+        """The first stratum's model, for what all have in common."""
+        return next(self.models())[1]
+
+    def scale_note(self) -> list[str]:
+        """Results are never transformed back from a response such as log(y)."""
+        response = self.frame.response
+        assert response
+        transformed = any(isinstance(node, Call) and node.name != "I" for node in response.node.walk())
+        return [f"Results are on the scale of {response.label}."] * (transformed and response.kind is Kind.NUMERIC)
+
     def model(self, part: Frame, label: str) -> Model:
         """Of the stratum with these rows and this label. A DataError says why it has none."""
         if not self._found:
             self._found.update({self.label(s): f.model for s, f in self.analysis.stack.each.items() if f.model})
-        return self._found.get(label) or _model_in(fit(self.plan, part, label))
+        if label not in self._found:
+            self._found[label] = _model_in(fit(self.plan, part, label))
+        return self._found[label]
 
     def label(self, stratum: int) -> str:
         return self.frame.strata.label(stratum) if self.frame.strata else ""
@@ -73,7 +95,7 @@ class Fitted:
         self, request: Request, title: str, stacked: stack.Stack, level: float, side: Side = "two_sided"
     ) -> Output:
         own = self.analysis.output
-        inherited = {name: own.facts[name] for name in ("Event", "Standard errors") if name in own.facts}
+        inherited = {name: own.facts[name] for name in ("Event", "Family", "Standard errors") if name in own.facts}
         return replace(
             Output(request.statement.text, request.statement.verb or "", title, tuple(stacked.tables)),
             notes=(*stacked.notes, *self.notes),
@@ -93,14 +115,9 @@ def _model_in(findings: Findings) -> Model:
     return findings.model
 
 
-def fitted(analysis: Analysis, verb: str, rows: bool = True) -> Fitted:
-    """A regression as it is; a comparison of groups refitted as the regression that it is a case of.
-
-    `rows` says that the verb needs every row in memory.
-    """
+def fitted(analysis: Analysis, verb: str) -> Fitted:
+    """A regression as it is; a comparison of groups refitted as the regression that it is a case of."""
     plan = analysis.plan
-    if rows and plan.frame.batches:
-        raise DataError(f"`{verb}` needs the rows in memory, and this table is read in batches.", "Load fewer rows.")
     if is_regression(plan):
         return Fitted(analysis, (SELECTED,) * (SELECTED in analysis.output.notes))
     if reason := obstacle(plan):
@@ -114,10 +131,10 @@ def fitted(analysis: Analysis, verb: str, rows: bool = True) -> Fitted:
     return Fitted(analyse(regression, analysis.output.spec), tuple(_assumed(plan, method.title)))
 
 
-def subject(request: Request, place: int = 0, rows: bool = True) -> Fitted:
+def subject(request: Request, place: int = 0) -> Fitted:
     """The model that a verb is given, or else the last one."""
     refuse_idle_options(request)
-    return fitted(request.analysis(place), request.statement.verb or "", rows)
+    return fitted(request.analysis(place), request.statement.verb or "")
 
 
 def refuse_idle_options(request: Request) -> None:

@@ -1,0 +1,179 @@
+"""`compare`: models of the same rows, or two correlations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.design.frame import Frame
+from modelspec.errors import DataError, SpecError
+from modelspec.methods.criteria import criteria
+from modelspec.methods.findings import Findings
+from modelspec.methods.model import Model
+from modelspec.methods.options import Alternative
+from modelspec.methods.restrictions import Span, require_errors, require_wald, span, wald_test
+from modelspec.numerics.tails import chi_squared_p, f_p
+from modelspec.planner import stack
+from modelspec.results.blocks import Output, Table
+from modelspec.syntax.nodes import Name
+from modelspec.verbs.compare_correlations import compare_correlations, is_correlation
+from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.fitted import Fitted, OwnLevel, fitted, refuse_idle_options
+
+_HEADERS = {
+    "aic": "AIC",
+    "bic": "BIC",
+    "rss": "RSS",
+    "deviance": "Deviance",
+    "df_residual": "Res. df",
+    "log_likelihood": "Log-lik.",
+    "adj_r_squared": "Adj. R-sq.",
+    "r_squared": "R-sq.",
+    "sum_sq": "Sum of Sq",
+    "r_squared_change": "R-sq. change",
+}
+
+
+@verb("compare", "compare small, large", subjects=(2, 20), passes=None)
+def compare(request: Request, *, ci: OwnLevel = None, alternative: Alternative = "two_sided") -> Output:
+    """Compares models of the same rows: each against the next larger by an F or likelihood-ratio test where they are
+    nested, and all by AIC and BIC. Given two correlations, it tests whether they differ."""
+    refuse_idle_options(request)
+    analyses = [request.analysis(place) for place in range(len(request.subjects))]
+    if len(analyses) == 2 and all(map(is_correlation, analyses)):
+        return compare_correlations(
+            request.statement.text, analyses[0], analyses[1], ci or analyses[1].plan.level, alternative
+        )
+    for name in request.statement.options.keys() & {"ci", "alternative"}:
+        cause = f"`{name}=` applies to two correlations, and not to models."
+        raise SpecError(cause, "Remove it.", request.statement.options[name].span)
+    names = [node.name if isinstance(node, Name) else f"model {k}" for k, node in enumerate(request.subjects, 1)]
+    entries = sorted(zip(names, (fitted(each, "compare") for each in analyses), strict=True), key=_size)
+    names, fits = [name for name, _ in entries], [each for _, each in entries]
+    for name, each in entries[:-1]:
+        _check_rows(name, each.frame, names[-1], fits[-1].frame)
+        _check_kinds(name, each, names[-1], fits[-1])
+
+    models = [{each.label(s): model for s, model in each.models()} for each in fits]
+
+    def work(part: Frame, label: str) -> Findings:
+        if not all(label in each for each in models):
+            raise DataError("Not every model could be fitted.", "See their notes.")
+        return _compare(names, [each[label] for each in models], fits[-1].is_classical)
+
+    output = fits[-1].output(request, "Comparison of models", stack.looped(work, fits[-1].frame), fits[-1].plan.level)
+    facts = {name: each.plan.formula.label for name, each in entries}
+    facts |= {name: fact for name, fact in output.facts.items() if name != "Model"}
+    notes = dict.fromkeys([*output.notes, *(note for each in fits for note in each.notes)])
+    return replace(output, facts=facts, notes=tuple(notes))
+
+
+def _size(entry: tuple[str, Fitted]) -> tuple[int, int]:
+    return entry[1].first.rank, entry[1].first.parameters
+
+
+def _same(first: np.ndarray | None, second: np.ndarray | None) -> bool:
+    return first is second or (first is not None and second is not None and np.array_equal(first, second))
+
+
+def _check_rows(name: str, frame: Frame, other_name: str, other: Frame) -> None:
+    both = f"`{name}` and `{other_name}`"
+    if not _same(frame.rows, other.rows):
+        sizes = f"{frame.size:,} and {other.size:,}" if frame.size != other.size else f"though {frame.size:,} each"
+        gaps = [
+            label
+            for label in {**frame.missing, **other.missing}
+            if (label in frame.missing) != (label in other.missing)
+        ]
+        complete = " & ".join(f"!is.na({label})" for label in gaps)
+        mend = f"Give both the same rows: where={complete}" if gaps else "Give both the same where= and table."
+        raise DataError(f"{both} were fitted to different rows ({sizes}), so their fits cannot be compared.", mend)
+    if not (_same(frame.y, other.y) and _same(frame.trials, other.trials)):
+        cause = f"{both} have different responses, or different values of one in the same rows."
+        raise DataError(cause, "Give both one response, on one scale, from one table.")
+    if not (_same(frame.counts, other.counts) and _same(frame.weights, other.weights)):
+        raise DataError(f"{both} weight their rows differently.", "Give both the same weights= and freq=.")
+    if not _same(frame.stratum, other.stratum) or (
+        frame.strata and other.strata and frame.strata.label(0) != other.strata.label(0)
+    ):
+        raise SpecError(f"{both} have different strata.", "Give both the same bar, or neither.")
+
+
+def _check_kinds(name: str, each: Fitted, other_name: str, other: Fitted) -> None:
+    first, second = each.first, other.first
+    if "robust" in (first.kind, second.kind) and each.plan.method is not other.plan.method:
+        cause = f"`{name}` and `{other_name}` minimize different things, so neither fit is a yardstick for the other."
+        raise SpecError(cause, "Set them side by side with `table`, or compare their errors with `validate`.")
+    if _is_discrete(first) != _is_discrete(second):
+        cause = f"One of `{name}` and `{other_name}` gives probabilities and the other densities, which do not compare."
+        raise SpecError(cause, "Compare their errors with `validate`.")
+
+
+def _is_discrete(model: Model) -> bool:
+    return model.outcomes is not None or model.family.support in ("share", "count")
+
+
+def _compare(names: Sequence[str], models: Sequence[Model], classical: bool) -> Findings:
+    found = [criteria(model) for model in models]
+    columns = {name: np.array([each.get(name, np.nan) for each in found]) for each in found for name in each}
+    columns = {name: column for name, column in columns.items() if not np.isnan(column).all()}
+    tables = [Table("models", {"model": list(names), **columns}, "Models", headers={"model": "", **_HEADERS})]
+    spans = [_nesting(small, large) for small, large in pairwise(models)]
+    steps = [step for step, each in enumerate(spans) if each]
+    notes = [
+        f"`{names[step]}` is not a special case of `{names[step + 1]}` with fewer parameters, so there is no test"
+        + (": prefer the lower AIC or BIC." if "aic" in columns else ". Compare their errors with `validate`.")
+        for step, each in enumerate(spans)
+        if not each
+    ]
+    if not steps:
+        return Findings(tables, notes)
+    pairs = [(models[step], models[step + 1]) for step in steps]
+    if classical:
+        test, symbol, title = _classical(pairs, models[-1], notes)
+    else:
+        for _, large in pairs:
+            require_wald(large)
+        statistic, df = np.array([each.wald() for each in spans if each]).T
+        (test, symbol), title = wald_test(models[-1], statistic, df), "Wald test, by the larger model's standard errors"
+    if "r_squared" in columns:
+        test["r_squared_change"] = np.diff(columns["r_squared"])[steps]
+    terms = [f"{names[step + 1]} - {names[step]}" for step in steps]
+    return Findings([*tables, Table("tests", {"term": terms, **test}, title, symbol, headers=_HEADERS)], notes)
+
+
+def _adds_theta(small: Model, large: Model) -> bool:
+    return (small.family.name, large.family.name) == ("poisson", "negbin")
+
+
+def _nesting(small: Model, large: Model) -> Span | None:
+    """The smaller model's columns within the larger's, if it is a special case of that."""
+    alike = small.family.name == large.family.name and (small.outcomes is None or small.kind == large.kind)
+    if small.family.link.name != large.family.link.name or not (_adds_theta(small, large) or alike):
+        return None
+    ours, theirs = (
+        np.zeros(each.frame.size) if each.frame.offset is None else each.frame.offset for each in (small, large)
+    )
+    within = span(large, small.design.matrix, ours - theirs)
+    return within if within.nested and (large.rank > small.rank or _adds_theta(small, large)) else None
+
+
+def _classical(
+    pairs: Sequence[tuple[Model, Model]], largest: Model, notes: list[str]
+) -> tuple[dict[str, Floats], str, str]:
+    """As in R, the dispersion of every test is that of the largest model."""
+    df = np.array([large.rank - small.rank + _adds_theta(small, large) for small, large in pairs], dtype=float)
+    if largest.outcomes is None and largest.family.dispersed:
+        require_errors(largest)
+        change = np.array([max(small.deviance - large.deviance, 0) for small, large in pairs])
+        f, df2 = change / df / largest.dispersion, np.full(len(df), largest.df_residual)
+        name = "sum_sq" if largest.kind == "least_squares" else "deviance"
+        return {name: change, "statistic": f, "df": df, "df2": df2, "p": f_p(f, df, df2)}, "F", "F test"
+    ratio = np.array([max(2 * (large.log_likelihood - small.log_likelihood), 0) for small, large in pairs])
+    p = chi_squared_p(ratio, df)
+    if any(edge := [_adds_theta(*pair) for pair in pairs]):
+        p = np.where(edge, (p + np.where(df > 1, chi_squared_p(ratio, df - 1), ratio == 0)) / 2, p)
+        notes.append("Poisson lies on the edge of the negative binomial, so p is from an even mixture of chi-squareds.")
+    return {"statistic": ratio, "df": df, "p": p}, "LR Chisq", "Likelihood-ratio test"

@@ -1,0 +1,205 @@
+"""`diagnose`: whether a model's assumptions hold, and which rows steer it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.errors import DataError, listing, plural
+from modelspec.methods import assumptions
+from modelspec.methods.findings import Findings
+from modelspec.methods.influence import dfbetas, influence
+from modelspec.methods.model import Model
+from modelspec.methods.prediction import require_finite
+from modelspec.numerics.normality import SHAPIRO_MOST, Outcome, jarque_bera, shapiro_wilk
+from modelspec.numerics.tails import chi_squared_p, t_p
+from modelspec.results.blocks import Output, Table
+from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.fitted import subject
+
+_ALARM = 0.01  # several checks are made at once, so each has a strict level
+_COOKS_D = 0.5
+_INFLATED = 10
+_SHOWN = 5  # rows
+_MOST_DFBETAS = 100_000_000
+_HEADERS = {
+    "cooks_d": "Cook's D",
+    "dffits": "DFFITS",
+    "covratio": "COVRATIO",
+    "vif": "GVIF",
+    "sd_ratio": "GVIF^(1/(2 df))",
+}
+
+Doubts = dict[str, str]  # a few words for the verdict, and the note that says what to do
+
+
+@verb("diagnose", "diagnose m", passes=None)
+def diagnose(request: Request) -> Output:
+    """Checks a model's form, spread, independence, normality and collinearity, and lists the rows that weigh most.
+    The table `rows` holds every row's residuals, leverage, Cook's D, DFFITS, COVRATIO and DFBETAS."""
+    fitted = subject(request)
+    errors = fitted.plan.arguments.get("se")
+
+    def work(model: Model) -> Findings:
+        doubts, notes, tables = Doubts(), [], []
+        if model.outcomes:
+            notes.append("A model of several outcomes has no one residual for a row, so only collinearity is checked.")
+        elif model.kind == "robust":
+            tables += _robust_rows(model, doubts)
+            notes.append("A robust fit has no deletion measures or tests of its errors. `outliers` sorts its rows.")
+        else:
+            require_finite(model)
+            if model.dispersion == 0:
+                raise DataError("The fit is exact, so there are no residuals to examine.", "Check the terms.")
+            tables += _tests(model, errors, doubts) + _rows(model, doubts, notes)
+        tables += _collinearity(model, doubts)
+        verdict = f"Look into {listing(doubts)}; see the notes." if doubts else "These checks raise no doubt."
+        heading = Table("verdict", {"verdict": [verdict]}, "Verdict", lines=("Verdict: {verdict}",))
+        return Findings([heading, *tables], [*doubts.values(), *notes])
+
+    return fitted.report(request, "Diagnostics", work, fitted.plan.level)
+
+
+def _checks(model: Model, errors: str | None) -> Iterator[tuple[str, Outcome, str, str]]:
+    """Each test, what a small p casts doubt on, and the note; no note where se= has dealt with it."""
+    frame = model.frame
+    if model.kind == "glm":
+        single = frame.response and frame.response.levels and frame.trials is None
+        if not (model.family.dispersed or single) and model.df_residual > 0:
+            squares = model.pearson_residuals**2
+            total = float(squares.sum() if frame.counts is None else squares @ frame.counts)
+            outcome = Outcome(total, float(chi_squared_p(total, model.df_residual)), model.df_residual)
+            mend = "Use a quasi family, family=negbin for counts, or se=hc0."
+            yield (
+                "Dispersion (Pearson)",
+                outcome,
+                "overdispersion",
+                f"The rows vary more than the family allows. {mend}" * (not errors),
+            )
+        return
+    note = "The residuals curve against the fitted values. Try poly(x, 2), a logarithm or an interaction."
+    yield "Linearity (Tukey)", assumptions.curvature(model), "curvature", note
+    note = "The spread of the residuals changes with the predictors. Add se=hc3, or transform the response."
+    yield "Equal variance (Breusch-Pagan)", assumptions.breusch_pagan(model), "unequal variance", note * (not errors)
+    note = (
+        "Successive rows have similar residuals. If they are in order of time or place, or come in groups, "
+        "the standard errors are too small: try se=cluster(). If the table is just sorted, this means nothing."
+    )
+    yield (
+        "Independence (Durbin-Watson)",
+        assumptions.durbin_watson(model),
+        "the order of the rows",
+        note * (errors != "cluster"),
+    )
+    residuals = (
+        model.pearson_residuals if frame.counts is None else model.pearson_residuals.repeat(frame.counts.astype(int))
+    )
+    name, test = ("Shapiro-Wilk", shapiro_wilk) if len(residuals) <= SHAPIRO_MOST else ("Jarque-Bera", jarque_bera)
+    note = "The residuals are not normal. That harms prediction intervals, and tests in small samples: try method=mm."
+    yield f"Normality ({name})", test(residuals), "normality", note
+
+
+def _tests(model: Model, errors: str | None, doubts: Doubts) -> list[Table]:
+    made = [check for check in _checks(model, errors) if not np.isnan(check[1].statistic)]
+    doubts |= {doubt: note for _, outcome, doubt, note in made if note and outcome.p < _ALARM}
+    if not made:
+        return []
+    statistic, p, df = np.array([outcome for _, outcome, *_ in made]).T
+    columns = {"term": [name for name, *_ in made], "statistic": statistic, "df": df, "p": p}
+    return [Table("tests", columns, "Assumptions", "Statistic", two_sided=True)]
+
+
+def _named(model: Model, which: np.ndarray) -> str:
+    rows = model.frame.rows[which] + 1
+    first = [str(row) for row in rows[:_SHOWN]] + [f"{len(rows) - _SHOWN:,} more"] * (len(rows) > _SHOWN)
+    return f"row{'s' * (len(rows) > 1)} {listing(first)}"
+
+
+def _largest(sizes: Floats) -> np.ndarray:
+    """The places of the few largest, in order."""
+    sizes = -np.nan_to_num(sizes, nan=-1)
+    places = np.sort(np.argpartition(sizes, min(_SHOWN, len(sizes)) - 1)[:_SHOWN])
+    return places[np.argsort(sizes[places], kind="stable")]
+
+
+def _rows(model: Model, doubts: Doubts, notes: list[str]) -> list[Table]:
+    measures = influence(model)
+    size, cooks_d = np.abs(measures["studentized"]), measures["cooks_d"]
+    df = model.df_residual - 1 if model.family.dispersed else np.inf
+    large = np.flatnonzero(size > 2)
+    outlying = large[t_p(size[large], df) * model.observations < 0.05]
+    if len(outlying):
+        doubts[plural(len(outlying), "outlier")] = (
+            f"The residual is too large for chance in {_named(model, outlying)} (Bonferroni p < 0.05). Check the values"
+            + (", or use method=mm." if model.kind == "least_squares" else ".")
+        )
+    if len(steering := np.flatnonzero(cooks_d > _COOKS_D)):
+        doubts[plural(len(steering), "influential row")] = (
+            f"Cook's D is above {_COOKS_D} in {_named(model, steering)}. See what changes without, by where=."
+        )
+    if len(exact := np.flatnonzero(measures["leverage"] == 1)):
+        doubts[f"{plural(len(exact), 'row')} of leverage 1"] = (
+            f"The model passes through {_named(model, exact)} whatever the response is there, as with a level of one "
+            "row. No other row checks that part of the fit."
+        )
+    columns: dict[str, Any] = {"row": model.frame.rows + 1, **measures}
+    shown = np.array(
+        list(
+            dict.fromkeys(
+                [*_largest(cooks_d), *outlying[_largest(size[outlying])]] if len(outlying) else _largest(cooks_d)
+            )
+        )
+    )
+    few = _few(
+        columns,
+        shown,
+        "Rows that weigh most",
+        ("row", "residual", "studentized", "leverage", "cooks_d", "dffits", "covratio"),
+    )
+    if model.frame.size * model.rank > _MOST_DFBETAS:
+        notes.append(f"DFBETAS are left out: they would be over {_MOST_DFBETAS:,} numbers.")
+    else:
+        changes = zip(model.design.names, dfbetas(model, measures["leverage"]), model.coefficients, strict=True)
+        columns |= {f"dfbetas_{name}": change for name, change, b in changes if not np.isnan(b)}
+    if model.frame.counts is not None:
+        notes.append("A row's measures are those of one of the cases that it stands for.")
+    return [few, Table("rows", columns, shown=())]
+
+
+def _few(columns: Mapping[str, Any], rows: np.ndarray, title: str, shown: tuple[str, ...]) -> Table:
+    return Table("influential", {name: columns[name][rows] for name in shown}, title, headers=_HEADERS)
+
+
+def _robust_rows(model: Model, doubts: Doubts) -> list[Table]:
+    scaled = model.pearson_residuals / (np.sqrt(model.dispersion) or np.nan)
+    columns = {"row": model.frame.rows + 1, "fitted": model.fitted, "residual": model.residuals, "standardized": scaled}
+    if model.robustness is not None:
+        columns["weight"] = model.robustness
+    if len(far := np.flatnonzero(t_p(scaled, np.inf) * model.observations < 0.05)):
+        doubts[plural(len(far), "outlier")] = (
+            f"The fit leaves {_named(model, far)} too far off for chance. Check the values."
+        )
+    few = _few(columns, _largest(np.abs(model.pearson_residuals)), "Largest residuals", tuple(columns))
+    return [few, Table("rows", columns, shown=())]
+
+
+def _collinearity(model: Model, doubts: Doubts) -> list[Table]:
+    frame = model.frame
+    if len(frame.terms) < 2 or model.rank <= frame.intercept:
+        return []
+    factors, df = assumptions.inflation(model)
+    # Terms made of one column, as x and x:g are, overlap by design, and centring would take that away.
+    inputs = [{name for v in term for name in frame.predictors[v].node.names} for term in frame.terms]
+    uses = Counter(name for names in inputs for name in names)
+    alone = [frame.intercept and all(uses[name] == 1 for name in names) for names in inputs]
+    if high := [f"`{frame.term_labels[place]}`" for place in np.flatnonzero((factors ** (1 / df) > _INFLATED) & alone)]:
+        doubts["collinearity"] = (
+            f"Other terms nearly determine {listing(high)} (variance inflated over {_INFLATED} times), so the separate "
+            "effects are imprecise. Predictions are not harmed."
+        )
+    columns = {"term": frame.term_labels, "vif": factors, "df": df, "sd_ratio": factors ** (0.5 / df)}
+    if (df <= 1).all():
+        return [Table("collinearity", columns, "Collinearity", shown=("term", "vif"), headers={"vif": "VIF"})]
+    return [Table("collinearity", columns, "Collinearity", headers=_HEADERS)]

@@ -1,0 +1,170 @@
+"""`table`: models side by side, for publication."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from modelspec.errors import SpecError, listing
+from modelspec.methods.criteria import criteria
+from modelspec.methods.options import Option, boolean, choice, integer
+from modelspec.planner.analysis import Analysis
+from modelspec.render import numbers
+from modelspec.results.blocks import Output, Table
+from modelspec.results.export import cells
+from modelspec.syntax.nodes import Name
+from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.fitted import fitted, is_regression, obstacle
+
+Beside = Annotated[str, choice("What stands beside each estimate.", "se", "p", "ci")]
+Digits = Annotated[int | None, Option("Decimals; by default, enough for each row.", integer(0, 12), ("2",))]
+Ratios = Annotated[bool, Option("Give odds or rate ratios, under a logit or log link.", boolean, ("FALSE", "TRUE"))]
+_MEASURES = {
+    "r_squared": "R-squared",
+    "adj_r_squared": "Adj. R-squared",
+    "log_likelihood": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+}
+_NUMBERS = ("estimate", "se", "statistic", "df", "p", "lower", "upper")
+
+
+class Entry(NamedTuple):
+    """A column of the table: one stratum of one model."""
+
+    heading: str
+    rows: Mapping[str, Mapping[str, float]]  # by term
+    measures: Mapping[str, float]
+
+
+@verb("table", "table m1, m2", subjects=(0, 20), passes=None)
+def table(request: Request, *, show: Beside = "se", digits: Digits = None, ratios: Ratios = False) -> Output:
+    """Sets models side by side, with a column for each stratum: estimates, stars and measures of fit. The tables
+    `estimates` and `fit` hold the same numbers unrounded."""
+    entries, facts, notes, levels = list[Entry](), {}, [], []
+    for place in range(max(len(request.subjects), 1)):
+        node = request.subjects[place] if request.subjects else None
+        name = node.name if isinstance(node, Name) and node.name not in facts else f"({place + 1})"
+        analysis = request.analysis(place)
+        analysis, measures, said = _as_model(analysis, ratios)
+        own = analysis.output
+        entries += _entries(name, own, measures, ratios)
+        details = [
+            own.title,
+            *(f"{key.lower()}: {own.facts[key]}" for key in ("Event", "Family", "Standard errors") if key in own.facts),
+        ]
+        details += [f"one-sided: {own.alternative}"] * (own.alternative != "two_sided")
+        facts[name] = f"{analysis.plan.formula.label} ({'; '.join(details)})"
+        notes += said
+        levels.append(own.level)
+    terms = list(dict.fromkeys(term for entry in entries for term in entry.rows))
+    measured = [name for name in ("n", *_MEASURES) if any(np.isfinite(e.measures.get(name, np.nan)) for e in entries)]
+    printed = [
+        (term, entry.heading, _cell(entry.rows[term], show, _decimals(term, entries, digits)))
+        for term in terms
+        for entry in entries
+        if term in entry.rows
+    ]
+    printed += [
+        (_MEASURES.get(name, "N"), e.heading, _measure(name, e.measures.get(name, np.nan)))
+        for name in measured
+        for e in entries
+    ]
+    # Every column has a cell in the first row, which sets their order.
+    printed = [(terms[0], entry.heading, "") for entry in entries] + printed
+    down, across, texts = (list(each) for each in zip(*{row[:2]: row for row in printed}.values(), strict=True))
+    long = [{"model": entry.heading, "term": term, **row} for entry in entries for term, row in entry.rows.items()]
+    tables = (
+        Table("table", {"term": down, "model": across, "cell": texts}, matrix=("term", "model", "cell")),
+        Table("estimates", {name: [row[name] for row in long] for name in long[0]}, shown=()),
+        Table(
+            "fit",
+            {
+                "model": [e.heading for e in entries],
+                **{m: [e.measures.get(m, np.nan) for e in entries] for m in measured},
+            },
+            shown=(),
+        ),
+    )
+    if any(np.isnan(row["estimate"]) for row in long):
+        notes.append("NA marks a coefficient that is not estimated; the model's own notes say why.")
+    percents = listing(dict.fromkeys(f"{numbers.percent(level)}%" for level in levels))
+    beside = {"se": "Standard errors", "p": "P-values", "ci": f"{percents} confidence intervals"}[show]
+    legend = f"{'Exponentiated coefficients. ' * ratios}{beside} in brackets. * p < 0.05, ** p < 0.01, *** p < 0.001."
+    return Output(request.statement.text, "table", "Models", tables, (legend, *dict.fromkeys(notes)), facts=facts)
+
+
+def _as_model(analysis: Analysis, ratios: bool) -> tuple[Analysis, dict[int, dict[str, float]], list[str]]:
+    """With its measures of fit by stratum, and notes. What cannot be read as a model keeps its own estimates."""
+    measures, notes, link = {}, [], "identity"
+    if is_regression(analysis.plan) or not obstacle(analysis.plan):
+        found = fitted(analysis, "table")
+        analysis, notes = found.analysis, list(found.notes)
+        measures = {s: criteria(model) for s, model in found.models()}
+        link = "logit" if found.first.outcomes else found.first.family.link.name
+    if ratios and link not in ("log", "logit"):
+        cause = f"`ratios=TRUE` needs a log or logit link, which {analysis.plan.formula.label} does not have."
+        raise SpecError(cause, "Remove it, or give that model a table of its own.")
+    return analysis, measures, notes
+
+
+def _entries(name: str, output: Output, measures: Mapping[int, Mapping[str, float]], ratios: bool) -> Iterator[Entry]:
+    estimates, sizes = output.table("estimates"), output.table("sizes")
+    if estimates is None or not {"term", "estimate"} <= estimates.columns.keys():
+        raise SpecError(f"`{name}` has no estimates to set in a table.", "Print it by itself.")
+    columns = {key: cells(column) for key, column in estimates.columns.items()}
+    strata = [0] * len(estimates) if estimates.stratum is None else estimates.stratum.tolist()
+    n = (
+        dict(zip(sizes.stratum.tolist(), cells(sizes.columns["n"]), strict=True))
+        if sizes and sizes.stratum is not None
+        else {0: output.n}
+    )
+    rows: dict[int, dict[str, dict[str, float]]] = {}
+    for place, s in enumerate(strata):
+        row: dict[str, Any] = {key: columns[key][place] if key in columns else np.nan for key in _NUMBERS}
+        if ratios:
+            row |= {key: np.exp(row[key]) for key in ("estimate", "lower", "upper")}
+            row["se"] *= row["estimate"]
+        own, term = rows.setdefault(s, {}), columns["term"][place]
+        own[term if term not in own else f"{term} ({place + 1})"] = row
+    for s, own in rows.items():
+        heading = f"{name}: {output.strata.label(s)}" if output.strata else name
+        yield Entry(heading, own, {"n": n[s], **measures.get(s, {})})
+
+
+def _decimals(term: str, entries: list[Entry], digits: int | None) -> int:
+    """Those that show the row's smallest standard error to three digits."""
+    if digits is not None:
+        return digits
+    rows = [entry.rows[term] for entry in entries if term in entry.rows]
+    sizes = [size for key in ("se", "estimate") for row in rows if 0 < (size := abs(row[key])) < np.inf]
+    errors = [row["se"] for row in rows if 0 < row["se"] < np.inf]
+    return max(0, 2 - int(np.floor(np.log10(min(errors or sizes or [1])))))
+
+
+def _cell(row: Mapping[str, float], show: str, decimals: int) -> str:
+    def text(name: str) -> str:
+        value = row[name]
+        return (
+            numbers.number(value)
+            if not np.isfinite(value)
+            else f"{value:z.{decimals}f}"
+            if decimals <= 12
+            else f"{value:z.2e}"
+        )
+
+    starred = text("estimate") + numbers.stars(row["p"]).strip(".").ljust(3)
+    if np.isnan(row["lower" if show == "ci" else show]):
+        return starred.rstrip()
+    beside = (
+        f"[{text('lower')}, {text('upper')}]"
+        if show == "ci"
+        else f"({text('se') if show == 'se' else numbers.p_value(row['p'], 2)})"
+    )
+    return f"{starred} {beside}"
+
+
+def _measure(name: str, value: float) -> str:
+    return (
+        "" if np.isnan(value) else f"{value:,.0f}" if name == "n" else f"{value:z.{3 if 'r_squared' in name else 1}f}"
+    )
