@@ -1,5 +1,8 @@
 """Tests of one trimmed mean and of two."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -11,6 +14,7 @@ from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics import order
 from modelspec.numerics.order import Trimmed
+from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import noncentrality_interval, satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 
@@ -40,7 +44,9 @@ def tukey_mclaughlin(
     hypothesis = Hypothesis(f"{100 * trim:g}% trimmed mean", null)
     estimates = Table("estimates", {"term": [sample.term], **test}, hypothesis=hypothesis)
     effects = _robust_d(trimmed, trimmed.mean - null, trim, ci)
-    return Findings([estimates, _groups(sample, trimmed), effects], refusals=refusals)
+    return Findings(
+        [estimates, _groups(sample, trimmed), effects], refusals=refusals, resampler=_resampler(sample, trim)
+    )
 
 
 @method(
@@ -67,7 +73,17 @@ def yuen(
     test = wald(difference, se, df, ci, alternative, null)
     estimates = Table("estimates", {"term": [groups.term], **test}, hypothesis=hypothesis)
     effects = _robust_d(trimmed, difference - null, trim, ci)
-    return Findings([estimates, _groups(groups, trimmed), effects], refusals=refusals)
+    return Findings(
+        [estimates, _groups(groups, trimmed), effects], refusals=refusals, resampler=_resampler(groups, trim)
+    )
+
+
+def _resampler(groups: GroupValues, trim: float) -> Callable[[np.random.Generator], Statistic]:
+    def resampler(random: np.random.Generator) -> Statistic:
+        means = order.resampled(groups.values, partial(order.trimmed_mean, share=trim))
+        return (lambda rows: np.diff(means(rows))) if groups.factor else means
+
+    return resampler
 
 
 def _check(groups: GroupValues, trimmed: Trimmed) -> list[Refusal]:

@@ -1,11 +1,14 @@
 """Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import Moments, moments
+from modelspec.numerics.resampling import by_group
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,46 @@ class Trimmed:
         return self.winsorized.squares / (self.kept * (self.kept - 1))
 
 
+def cut_from(n: Any, share: float) -> Any:
+    """g = floor(share n), the number cut from each end."""
+    return np.floor(share * n)
+
+
+def winsorize(values: Floats, cells: Ints, sample: Sorted, share: float) -> Floats:
+    """The values from which `sample` was sorted, with the g at each end of each cell pulled in to the next."""
+    cut = cut_from(sample.n, share)
+    low, high = sample.at(np.array([cut, sample.n - 1 - cut]))
+    return values.clip(low.take(cells), high.take(cells))
+
+
 def trim(sample: Sorted, share: float) -> Trimmed:
-    """Cut g = floor(share n) values from each end of each cell."""
-    cut = np.floor(share * sample.n)
+    """Cut g values from each end of each cell."""
+    cut = cut_from(sample.n, share)
     low, high = sample.at(np.array([cut, sample.n - 1 - cut]))
     pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
     winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
     kept, centre = sample.n - 2 * cut, winsorized.mean
     return Trimmed(centre - cut * ((low - centre) + (high - centre)) / kept, kept, winsorized)
+
+
+def resampled(sample: Sorted, location: Callable[[Floats, Ints], Floats]) -> Callable[[Ints], Floats]:
+    """Each group's location (draws, groups) in resamples of one stratum, whose cases are numbered as they are sorted.
+
+    The values were sorted once, so `location` gets them with each resample's ranks: small whole numbers, which sort
+    several times faster than the values would.
+    """
+    values = sample.values if sample.counts is None else np.repeat(sample.values, sample.counts.astype(np.intp))
+    sizes, narrow = sample.n.ravel().astype(np.intp), np.int16 if len(values) < 2**15 else np.int32
+    return lambda rows: np.column_stack([location(values, part.astype(narrow)) for part in by_group(rows, sizes)])
+
+
+def trimmed_mean(values: Floats, ranks: Ints, share: float) -> Floats:
+    """For `resampled`."""
+    n = ranks.shape[1]
+    cut = int(cut_from(n, share))
+    if n < 200:
+        ranks.sort()
+    else:
+        ranks.partition(cut)
+        ranks[:, cut:].partition(n - 2 * cut - 1)
+    return values.take(ranks[:, cut : n - cut].astype(np.intp), mode="clip").mean(axis=1)  # type: ignore[no-any-return]

@@ -1,40 +1,121 @@
-"""Resampling in three parts: a scheme draws a batch, a statistic is computed along it, a reducer reads the lot."""
+"""The batch loop of all resampling, and the schemes that draw a batch.
+
+A batch is a range of draws. Each draw reads its own fixed stretch of one random stream, so a batch is a function of
+the seed and its range alone: batches can be of any size, and run in any order or place.
+"""
 
 from collections.abc import Callable
-from typing import TypeVar
+from math import comb
 
 import numpy as np
+from numpy.typing import NDArray
 
+from modelspec import limits
 from modelspec.arrays import Floats, Ints
-from modelspec.numerics.tails import Side, bounds, p_value, tail
+from modelspec.numerics.progress import progress
 
-T = TypeVar("T")
-_BATCH = 500_000  # numbers drawn at a time
+Statistic = Callable[[Ints], Floats]  # resampled rows (draws, n) to estimates (draws, k), with NaN where one failed
+Keys = NDArray[np.uint32]
 
-
-def cases(n: int, random: np.random.Generator) -> Callable[[int], Ints]:
-    """The scheme of the plain bootstrap. The stream is read in order, so the size of a batch changes no draw."""
-    return lambda batch: random.integers(n, size=(batch, n))
-
-
-def replicate(scheme: Callable[[int], T], statistic: Callable[[T], Floats], draws: int, width: int) -> Floats:
-    """The statistic of each of `draws` resamples of `width` numbers: (draws, k), with NaN where one failed."""
-    batch = max(1, _BATCH // width)
-    return np.concatenate([statistic(scheme(min(batch, draws - done))) for done in range(0, draws, batch)])
+BATCH = 2**16  # numbers in a batch of light work, which then stays in the processor's cache
+HEAVY = 8  # times as many for work that costs much to start, such as running a method
+_JACKKNIFE = 2_500  # with more units than this, blocks of them are left out
 
 
-def percentile(replicates: Floats, level: float, side: Side, null: float = 0.0) -> dict[str, Floats]:
-    """The columns se, p, lower and upper. The p-value inverts the interval, with ties counting half."""
-    rows = [_percentile(column[np.isfinite(column)], level, side, null) for column in replicates.T]
-    se, p, lower, upper = np.array(rows).T
-    return {"se": se, "p": p, **bounds(lower, upper, side)}
+def replicate(batch: Callable[[range], Floats], draws: int, width: int, heavy: bool = False) -> Floats:
+    """The rows that `batch` gives for all draws, each of which needs about `width` numbers of memory."""
+    size = max(1, BATCH * (HEAVY if heavy else 1) // width)
+    parts: list[Floats] = []
+    with progress("Resampling", draws) as advance:
+        for start in range(0, draws, size):
+            parts.append(batch(part := range(start, min(start + size, draws))))
+            limits.check_memory(32 * draws * parts[0].shape[1])
+            advance(part.stop)
+    return np.concatenate(parts)
 
 
-def _percentile(draws: Floats, level: float, side: Side, null: float) -> tuple[float, ...]:
-    if len(draws) < 2:
-        return (np.nan,) * 4
-    lower, upper = np.quantile(draws, [tail(level, side), 1 - tail(level, side)], method="weibull")
-    tied = np.abs(draws - null) <= 1e-9 * max(abs(lower), abs(upper))
-    below = (draws[~tied] < null).sum() + tied.sum() / 2
-    p = p_value((len(draws) - below + 1) / (len(draws) + 1), (below + 1) / (len(draws) + 1), side)
-    return float(draws.std(ddof=1)), p, lower, upper
+def keys(seed: int, draws: range, width: int) -> Keys:
+    """Uniform 32-bit numbers, (draws, width). Their order along a row is a random permutation."""
+    words = (width + 1) // 2
+    stream = np.random.PCG64(seed).advance(draws.start * words)
+    return stream.random_raw((len(draws), words)).view(np.uint32)[:, :width]  # type: ignore[no-any-return]
+
+
+def cases(seed: int, draws: range, sizes: Ints) -> Ints:
+    """The bootstrap of groups of these sizes that lie one after another. Each keeps its own stretch of columns."""
+    drawn = keys(seed, draws, int(sizes.sum())).astype(np.int64)
+    drawn *= sizes[0] if len(sizes) == 1 else np.repeat(sizes, sizes)
+    drawn >>= 32
+    if len(sizes) > 1:
+        drawn += np.repeat(sizes.cumsum() - sizes, sizes)
+    return drawn
+
+
+def tallies(rows: Ints, n: int) -> Floats:
+    """How often each of n rows was drawn, (draws, n)."""
+    places = rows + n * np.arange(len(rows))[:, None]
+    return np.bincount(places.ravel(), minlength=n * len(rows)).reshape(-1, n).astype(float)
+
+
+def by_group(rows: Ints, sizes: Ints) -> list[Ints]:
+    """Each group's columns of a batch. The jackknife shortens a group, so they are told by what they hold."""
+    return np.split(rows, [int((rows[0] < end).sum()) for end in sizes.cumsum()[:-1]], axis=1)
+
+
+def signs(seed: int, draws: range, width: int) -> Floats:
+    """-1 or 1 with equal chances."""
+    octets = keys(seed, draws, (width + 31) // 32).view(np.uint8)
+    return (1 - 2 * np.unpackbits(octets, axis=1, count=width).view(np.int8)).astype(float)
+
+
+def count_arrangements(sizes: Ints, most: int) -> int:
+    """The distinct orders of labels of which there are so many each; any number above `most` if there are more."""
+    count, placed = 1, 0
+    for size in sizes.tolist():
+        placed += size
+        # comb(n, k) >= 2^k up to k = n / 2, which spares computing a number of a million digits.
+        count *= comb(placed, min(size, placed - size, most.bit_length()))
+        if count > most:
+            break
+    return count
+
+
+def arrangements(numbers: Ints, sizes: Ints) -> Ints:
+    """The orders of the labels 0, 1... that have these places in the dictionary of all of them."""
+    each, n = np.arange(len(numbers)), int(sizes.sum())
+    left, labels = np.tile(sizes, (len(numbers), 1)), np.empty((len(numbers), n), dtype=np.intp)
+    ways = np.full(len(numbers), count_arrangements(sizes, limits.DRAWS.most))
+    for place in range(n):
+        starting = ways[:, None] * left // (n - place)  # the orders of the rest that begin with each label
+        ends = starting.cumsum(axis=1)
+        labels[:, place] = label = (numbers[:, None] >= ends).sum(axis=1)
+        ways = starting[each, label]
+        numbers = numbers - ends[each, label] + ways
+        left[each, label] -= 1
+    return labels
+
+
+def jackknife(statistic: Statistic, sizes: Ints, random: np.random.Generator, heavy: bool = False) -> Floats:
+    """What each unit adds to each estimate, (units, k); or each random block of units, where they are many."""
+    everyone, found = np.arange(sizes.sum()), []
+    for start, size in zip((sizes.cumsum() - sizes).tolist(), sizes.tolist(), strict=True):
+        together = max(1, min(-(-len(everyone) // _JACKKNIFE), size // 20))
+        blocks = (start + random.permutation(size))[: size - size % together].reshape(-1, together)
+
+        def batch(draws: range, blocks: Ints = blocks) -> Floats:
+            kept = np.ones((len(draws), len(everyone)), dtype=bool)
+            np.put_along_axis(kept, blocks[draws.start : draws.stop], False, axis=1)
+            return statistic(np.broadcast_to(everyone, kept.shape)[kept].reshape(len(draws), -1))
+
+        if size > 1:
+            found.append(influence(replicate(batch, len(blocks), len(everyone), heavy), np.ones(len(blocks))))
+    return np.concatenate(found) if found else np.zeros((0, 1))
+
+
+def influence(without: Floats, counts: Floats) -> Floats:
+    """From one group's estimates without each of its units, of which there are `counts`. A failed one adds nothing."""
+    known = np.isfinite(without)
+    values = np.where(known, without, 0)
+    deviations = counts @ values / (counts @ known) - values
+    real = known & (np.abs(deviations) > 1e-13 * np.abs(values))
+    return np.where(real, deviations * (1 - 1 / counts.sum()), 0)

@@ -1,0 +1,1 @@
+"""The work behind `boot=` and `test=permutation`. `planner.resample` is the door."""
