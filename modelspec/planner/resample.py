@@ -120,8 +120,6 @@ def apply(
 
     def attempt(option: str, work: Callable[[], Findings]) -> Findings:
         try:
-            if frame.batches is not None:
-                raise SpecError(f"`{option}=` needs the rows in memory.", "Keep fewer rows with where=, or remove it.")
             return work()
         except SpecError as error:
             if how.typed and option in how.typed:
