@@ -44,6 +44,7 @@ class Findings:
     model: Model | None = None  # for the verbs; a stacked method gives one when there is one stratum
     columns: Mapping[str, str] = field(default_factory=dict)  # the design's name for a term, where it has another
     # Makes the estimates of resampled rows, (draws, n) to (draws, k), where that beats running the method again.
+    # Rows are those of the frame written out; for a `Grouped` shape they are numbered group by group.
     resampler: Callable[[np.random.Generator], Callable[[Ints], Floats]] | None = None
 
     def table(self, name: str) -> Table | None:

@@ -11,6 +11,7 @@ from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import Contrasts, Design, design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError
+from modelspec.methods import resampled_fits
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.model import Model
@@ -122,7 +123,8 @@ def ols(
         model = _model(data, covariance[0], float(df[0]), float(variance[0]))
         if frame.batches is None:
             tables.insert(0, residual_quantiles(model.residuals * (not exact[0]), frame))
-    return Findings(tables, notes, refusals, describe_errors(se, frame), model=model)
+    resampler = partial(resampled_fits.resampler, model) if model else None
+    return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:
