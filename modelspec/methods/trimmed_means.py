@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Refusal, refuse
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import differences
-from modelspec.numerics import order
+from modelspec.numerics import location, order
 from modelspec.numerics.order import Trimmed
 from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import noncentrality_interval, satterthwaite, wald
@@ -45,7 +46,9 @@ def tukey_mclaughlin(
     estimates = Table("estimates", {"term": [sample.term], **test}, hypothesis=hypothesis)
     effects = _robust_d(trimmed, trimmed.mean - null, trim, ci)
     return Findings(
-        [estimates, _groups(sample, trimmed), effects], refusals=refusals, resampler=_resampler(sample, trim)
+        [estimates, groups_table(sample, trimmed), effects],
+        refusals=refusals,
+        resampler=resampler(sample, trim, np.positive),
     )
 
 
@@ -74,16 +77,22 @@ def yuen(
     estimates = Table("estimates", {"term": [groups.term], **test}, hypothesis=hypothesis)
     effects = _robust_d(trimmed, difference - null, trim, ci)
     return Findings(
-        [estimates, _groups(groups, trimmed), effects], refusals=refusals, resampler=_resampler(groups, trim)
+        [estimates, groups_table(groups, trimmed), effects],
+        refusals=refusals,
+        resampler=resampler(groups, trim, np.diff),
     )
 
 
-def _resampler(groups: GroupValues, trim: float) -> Callable[[np.random.Generator], Statistic]:
-    def resampler(random: np.random.Generator) -> Statistic:
-        means = order.resampled(groups.values, partial(order.trimmed_mean, share=trim))
-        return (lambda rows: np.diff(means(rows))) if groups.factor else means
+def resampler(
+    groups: GroupValues, trim: float, contrast: Callable[[Floats], Floats]
+) -> Callable[[np.random.Generator], Statistic]:
+    """For `Findings`. `contrast` makes the estimates from the groups' trimmed means."""
 
-    return resampler
+    def prepare(random: np.random.Generator) -> Statistic:
+        means = location.resampled(groups.values.by_cell(), partial(location.trimmed_mean, share=trim))
+        return lambda rows: contrast(means(rows))
+
+    return prepare
 
 
 def _check(groups: GroupValues, trimmed: Trimmed) -> list[Refusal]:
@@ -92,7 +101,7 @@ def _check(groups: GroupValues, trimmed: Trimmed) -> list[Refusal]:
     return refuse(*too_few(groups, trimmed.kept, 2, "values left after trimming"), constant)
 
 
-def _groups(groups: GroupValues, trimmed: Trimmed) -> Table:
+def groups_table(groups: GroupValues, trimmed: Trimmed) -> Table:
     columns = {
         "group": groups.levels,
         "n": groups.values.n,

@@ -44,11 +44,6 @@ def acceleration(influence: Floats, counts: Floats | None = None) -> Floats:
     return counts @ scaled**3 / (6 * (counts @ scaled**2) ** 1.5)  # type: ignore[no-any-return]
 
 
-def studentized(pivots: Floats, null: float, tail: float, estimate: float, se: float) -> Reading:
-    """The equal-tailed bootstrap-t, from (estimate* - estimate) / se* in ascending order."""
-    return percentile(estimate - se * pivots[::-1], null, tail)
-
-
 def _under(draws: Floats, value: float) -> float:
     """How many lie below a value. Those that differ from it by rounding alone count half."""
     middle = draws[[len(draws) // 10, -1 - len(draws) // 10]]

@@ -1,6 +1,5 @@
 """Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import Moments, moments
-from modelspec.numerics.resampling import by_group
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,11 @@ class Sorted:
         rank = (self.n - 1) * share
         below = self.at(np.floor(rank))
         return below + rank % 1 * (self.at(np.ceil(rank)) - below)
+
+    def by_cell(self) -> list[Floats]:
+        """The values of each cell, one for each case."""
+        values = self.values if self.counts is None else np.repeat(self.values, self.counts.astype(np.intp))
+        return np.split(values, self.n.cumsum()[:-1].astype(np.intp))
 
 
 def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Sorted:
@@ -82,26 +85,3 @@ def trim(sample: Sorted, share: float) -> Trimmed:
     winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
     kept, centre = sample.n - 2 * cut, winsorized.mean
     return Trimmed(centre - cut * ((low - centre) + (high - centre)) / kept, kept, winsorized)
-
-
-def resampled(sample: Sorted, location: Callable[[Floats, Ints], Floats]) -> Callable[[Ints], Floats]:
-    """Each group's location (draws, groups) in resamples of one stratum, whose cases are numbered as they are sorted.
-
-    The values were sorted once, so `location` gets them with each resample's ranks: small whole numbers, which sort
-    several times faster than the values would.
-    """
-    values = sample.values if sample.counts is None else np.repeat(sample.values, sample.counts.astype(np.intp))
-    sizes, narrow = sample.n.ravel().astype(np.intp), np.int16 if len(values) < 2**15 else np.int32
-    return lambda rows: np.column_stack([location(values, part.astype(narrow)) for part in by_group(rows, sizes)])
-
-
-def trimmed_mean(values: Floats, ranks: Ints, share: float) -> Floats:
-    """For `resampled`."""
-    n = ranks.shape[1]
-    cut = int(cut_from(n, share))
-    if n < 200:
-        ranks.sort()
-    else:
-        ranks.partition(cut)
-        ranks[:, cut:].partition(n - 2 * cut - 1)
-    return values.take(ranks[:, cut : n - cut].astype(np.intp), mode="clip").mean(axis=1)  # type: ignore[no-any-return]

@@ -1,6 +1,6 @@
 """`boot=`: put the bootstrap's standard errors, intervals and p-values in a method's table `estimates`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from modelspec.errors import SpecError, listing
 from modelspec.methods.findings import Findings
 from modelspec.numerics import bootstrap
 from modelspec.numerics.covariance import Covariance
+from modelspec.numerics.moments import NOISE
 from modelspec.numerics.multiplicity import NAMES, Adjustment, adjust
 from modelspec.numerics.tails import Side, bounds, p_value, tail
 from modelspec.planner.resampled import replicates
@@ -29,69 +30,104 @@ _FEW = 10  # units in a group, under which intervals that are not studentized ar
 
 
 class Scale(NamedTuple):
-    """Where a method compares its estimates between strata: ratios as logs, correlations as Fisher's z."""
+    """Where a method's table `across` has its estimates: ratios as logs, correlations as Fisher's z."""
 
-    forward: Callable[[Floats], Floats]
-    null: float | None = None
+    ratio: Mask
+    fisher: Mask
 
+    @classmethod
+    def of(cls, estimate: Floats, across: Floats) -> "Scale":
+        changed = ~np.isnan(across) & ~np.isclose(across, estimate, 1e-9, 0)
+        fisher = changed & np.isclose(across, np.arctanh(estimate))
+        return cls(changed & ~fisher, fisher)
 
-def _scales(estimate: Floats, across: Floats) -> list[Scale]:
-    same, fisher = np.isnan(across) | np.isclose(across, estimate, 1e-9, 0), np.isclose(across, np.arctanh(estimate))
-    return [
-        Scale(np.positive) if plain else Scale(np.arctanh) if z else Scale(np.log, 1.0)
-        for plain, z in zip(same, fisher, strict=True)
-    ]
+    def forward(self, values: Floats) -> Floats:
+        if not (self.ratio | self.fisher).any():
+            return values
+        return np.where(self.ratio, np.log(values), np.where(self.fisher, np.arctanh(values), values))
+
+    def back(self, values: Floats) -> Floats:
+        return np.where(self.ratio, np.exp(values), np.where(self.fisher, np.tanh(values), values))
 
 
 def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Findings:
-    if (table := trial.findings.table("estimates")) is None or "estimate" not in table.columns:
+    table, across = trial.findings.table("estimates"), trial.findings.table("across")
+    if table is None or "estimate" not in table.columns:
         raise SpecError("This result has no estimate to bootstrap.", "Remove boot=; test=permutation may serve.")
-    terms, across = terms_of(table), trial.findings.table("across")
-    estimate, se = (column(table, name, terms)[0] for name in ("estimate", "se"))
-    found, notes = _draw(trial, table, kind, draws)
-    se = se if found.se is None else found.se
-    scales = _scales(estimate, column(across, "estimate", terms)[0])
-    null = table.hypothesis.null if table.hypothesis else trial.arguments.get("null") or 0.0
-    nulls = np.array([null if s.null is None or (table.hypothesis and len(terms) == 1) else s.null for s in scales])
-
+    terms, side = terms_of(table), "two_sided" if table.two_sided else side
+    estimate = column(table, "estimate", terms)[0]
+    scale = Scale.of(estimate, column(across, "estimate", terms)[0])
+    nulls = _nulls(trial, table, scale)
     families, adjustment, simultaneous = _multiplicity(trial, table)
     members = np.bincount(families, ~np.isnan(estimate)).clip(1)[families] if simultaneous else np.ones(len(terms))
-    values = found.estimates if found.errors is None else (found.estimates - estimate) / found.errors
-    readings, fell_back = _read(values, estimate, se, nulls, tail(level, side) / members, found)
-    lower, upper, below, above, extreme = np.array(readings).T
-    if kind in ("t", "wild"):  # no pivot is made of an exact fit's rounding errors
-        lower, upper = np.where(np.isnan(column(table, "se", terms)[0]), np.nan, [lower, upper])
+    tested = ~np.isnan(column(table, "p", terms)[0] if "p" in table.columns else nulls)
 
-    tested = ~np.isnan(column(table, "p", terms)[0]) if "p" in table.columns else bool(trial.method.boot)
+    found, notes = _draw(trial, terms, kind, draws)
+    findings, tails = trial.findings, tail(level, side) / members
+    columns: dict[str, Floats | None] = {"statistic": None, "df": None}
+    if found.errors is None:
+        values, defined = found.estimates, ~np.isnan(estimate)
+        readings, fell_back = _read(values, estimate, nulls, tails, found.acceleration)
+        lower, upper, below, above, extreme = np.array(readings).T
+        columns["se"] = np.where(defined, _sd(values), np.nan)
+        if across:
+            spread = Table("", {"term": terms, "se": _sd(scale.forward(values))})
+            findings = revised(findings, across, {"se": column(spread, "se", terms_of(across))[0], "df": None})
+    else:
+        centre, se = (column(replicates.pivotal(findings), name, terms)[0] for name in ("estimate", "se"))
+        if found.se is not None:
+            columns["se"] = se = np.where(np.isnan(se), np.nan, found.se)
+        # The equal-tailed bootstrap-t is the percentile interval of these.
+        values, defined = centre - se * (found.estimates - centre) / found.errors, ~np.isnan(centre + se)
+        readings, fell_back = _read(values, centre, scale.forward(nulls), tails, None)
+        lower, upper, below, above, extreme = np.array(readings).T
+        lower, upper = scale.back(lower), scale.back(upper)
+        columns["statistic"] = np.where(tested, (centre - scale.forward(nulls)) / se, np.nan)
+        table = replace(table, statistic="t")
+
     p = np.where(tested, p_value(below, above, side), np.nan)
+    if "p_unadjusted" in table.columns:
+        columns["p_unadjusted"] = p.copy()
     for family in np.unique(families):
         p[families == family] = adjust(p[families == family], adjustment)
-    spread = np.array([_sd(each) for each in found.estimates.T])
-    columns = {
-        "se": np.where(np.isnan(estimate), np.nan, spread) if found.errors is None else se,
-        "statistic": None if found.errors is None else np.where(tested, (estimate - nulls) / se, np.nan),
-        "df": None,
-        "p": p if np.any(tested) or "p" in table.columns else None,
-        **bounds(lower, upper, side, *_natural_bounds(table, terms)),
-    }
-    findings = revised(trial.findings, replace(table, statistic="t"), columns)
-    if across:
-        spreads = [_sd(scale.forward(each)) for scale, each in zip(scales, found.estimates.T, strict=True)]
-        shared = column(Table("", {"term": terms, "se": spreads}), "se", terms_of(across))[0]
-        findings = revised(findings, across, {"se": shared, "df": None})
+    if tested.any():
+        columns["p"] = p
+    ends = bounds(lower, upper, side, *_natural_bounds(table, terms))
+    findings = _with_ratios(revised(findings, table, columns | ends), Table("", {"term": terms, **ends}), estimate)
 
     facts = {"Intervals": f"{KINDS[kind]}, {draws:,} {found.of}"}
-    if adjustment != "none" and len(terms) > 1:
-        facts["Adjusted"] = f"p by {NAMES[adjustment]}" + ", intervals by Bonferroni" * simultaneous
-    failed = np.isnan(values) & ~np.isnan(estimate if found.errors is None else se)
-    notes += _notes(kind, terms, found, failed, fell_back, (extreme > 0) & ~np.isnan(estimate), lower == upper)
+    if simultaneous and len(terms) > 1:
+        facts["Adjusted"] = f"p by {NAMES[adjustment]}, intervals by Bonferroni"
+    notes += _notes(kind, terms, found, np.isnan(values) & defined, fell_back, extreme > 0, lower == upper)
     findings = replace(findings, facts={**findings.facts, **facts}, notes=[*findings.notes, *notes])
     return _with_covariance(findings, found.estimates)
 
 
-def _draw(trial: Trial, table: Table, kind: str, draws: int) -> tuple[Replicates, list[str]]:
-    terms = terms_of(table)
-    if kind in ("t", "wild") and "se" not in table.columns:
+def _nulls(trial: Trial, table: Table, scale: Scale) -> Floats:
+    """Each estimate's value under its null hypothesis; NaN for one that the method does not test."""
+    null = table.hypothesis.null if table.hypothesis else trial.arguments.get("null") or 0.0
+    if "p" not in table.columns and not trial.method.boot:
+        return np.full(len(scale.ratio), np.nan)
+    return np.array([null]) if table.hypothesis and len(scale.ratio) == 1 else np.where(scale.ratio, 1.0, null)
+
+
+def _with_ratios(findings: Findings, ends: Table, estimate: Floats) -> Findings:
+    """A table of the estimates' exponentials, such as odds ratios, takes its intervals from theirs."""
+    ratios = Table("", {"term": ends.columns["term"], "estimate": np.exp(estimate)})
+    for table in findings.tables:
+        if table.name != "estimates" and {"term", "estimate", "lower"} <= table.columns.keys():
+            terms = terms_of(table)
+            own, wanted = column(table, "estimate", terms), column(ratios, "estimate", terms)
+            if np.allclose(own, wanted, equal_nan=True):
+                new = {name: np.exp(column(ends, name, terms)[0]) for name in ("lower", "upper")}
+                findings = revised(findings, table, new)
+    return findings
+
+
+def _draw(trial: Trial, terms: list[str], kind: str, draws: int) -> tuple[Replicates, list[str]]:
+    if trial.arguments.get("population") is not None or "population" in trial.frame.extras:
+        raise SpecError("The bootstrap draws with replacement, so it cannot allow for `population=`.", "Remove one.")
+    if kind in ("t", "wild") and "se" not in (replicates.pivotal(trial.findings) or Table("", {})).columns:
         cause = f"`boot={kind}` divides by a standard error, and this method has none but the bootstrap's."
         raise SpecError(cause, "Use boot=percentile or boot=bca.")
     if kind == "wild":
@@ -103,7 +139,7 @@ def _draw(trial: Trial, table: Table, kind: str, draws: int) -> tuple[Replicates
     tamed = trial.on(replicates.winsorized(trial, share))
     found = replicates.of_cases(tamed, terms, draws, kind)
     own, moved = (column(each.findings.table("estimates"), "estimate", terms)[0] for each in (trial, tamed))
-    far = np.flatnonzero(np.abs(moved - own) > 0.25 * np.array([_sd(each) for each in found.estimates.T]))
+    far = np.flatnonzero(np.abs(moved - own) > 0.25 * _sd(found.estimates))
     where = listing(f"`{terms[j]}` to {moved[j]:.4g}" for j in far)
     note = f"Winsorizing moves {where}. The intervals and p-values are those of the Winsorized data."
     return replace(found, of=f"{found.of}, {100 * share:g}% of each tail pulled in"), [note] * bool(len(far))
@@ -121,28 +157,26 @@ def _multiplicity(trial: Trial, table: Table) -> tuple[np.ndarray, Adjustment, b
 
 
 def _read(
-    values: Floats, estimate: Floats, se: Floats, nulls: Floats, tails: Floats, found: Replicates
+    values: Floats, estimate: Floats, nulls: Floats, tails: Floats, acceleration: Floats | None
 ) -> tuple[list[bootstrap.Reading], Mask]:
     """Each estimate's interval and tails, and where BCa had to give way to the percentile interval."""
-    readings, fell_back, speeds = [], np.zeros(len(estimate), dtype=bool), found.acceleration
+    readings, fell_back = [], np.zeros(len(estimate), dtype=bool)
     for j, each in enumerate(values.T):
         draws, reading = np.sort(each[~np.isnan(each)]), None
         if len(draws) < 2 or np.isnan(estimate[j]):
             reading = bootstrap.UNDEFINED
-        elif found.errors is not None:
-            reading = bootstrap.studentized(draws, nulls[j], tails[j], estimate[j], se[j])
-        elif speeds is not None:
-            reading = bootstrap.bca(draws, nulls[j], tails[j], estimate[j], np.broadcast_to(speeds, estimate.shape)[j])
+        elif acceleration is not None:
+            speed = np.broadcast_to(acceleration, estimate.shape)[j]
+            reading = bootstrap.bca(draws, nulls[j], tails[j], estimate[j], speed)
             fell_back[j] = reading is None
         readings.append(reading or bootstrap.percentile(draws, nulls[j], tails[j]))
     return readings, fell_back
 
 
-def _sd(draws: Floats) -> float:
-    finite = draws[np.isfinite(draws)]
-    if len(finite) < 2:
-        return np.nan
-    return float(finite.std(ddof=1)) if np.ptp(finite) > 1e-14 * abs(finite[0]) else 0.0
+def _sd(values: Floats) -> Floats:
+    """Of each column's finite values; 0 where they differ by rounding alone."""
+    columns = [each[np.isfinite(each)] for each in values.T]
+    return np.array([c.std(ddof=1) * (np.ptp(c) > NOISE * abs(c[0])) if len(c) > 1 else np.nan for c in columns])
 
 
 def _natural_bounds(table: Table, terms: list[str]) -> tuple[Floats, Floats]:

@@ -20,6 +20,9 @@ from modelspec.numerics.resampling import Statistic
 from modelspec.planner.resampled import t_tests
 from modelspec.planner.resampled.trial import Reader, Trial, column, with_response, with_values
 from modelspec.planner.resampled.units import Tallies, Units, groups_of
+from modelspec.results.blocks import Table
+
+_SMALL_CELL = 5  # resampling m values loses 1 / m of their variance, so a model's smaller cells are not drawn apart
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Replicates:
     estimates: Floats  # (draws, terms), with NaN where one failed
     of: str  # what was resampled, for the heading
     smallest: int  # the units in the smallest group
-    errors: Floats | None = None  # their standard errors, for a studentized interval
+    errors: Floats | None = None  # for a studentized interval; these and the estimates are then those of `pivotal`
     se: Floats | None = None  # of the sample's own estimates, where that is not the method's
     acceleration: Floats | None = None
 
@@ -38,29 +41,35 @@ class Way(NamedTuple):
     heavy: bool
 
 
+def pivotal(findings: Findings) -> Table | None:
+    """The estimates and standard errors on the scale where they are nearest to normal, such as Fisher's z."""
+    return findings.table("across") or findings.table("estimates")
+
+
 def _reader(terms: list[str], with_se: bool) -> Reader:
     def read(findings: Findings, samples: int) -> Floats:
-        table = findings.table("estimates")
-        return np.hstack([column(table, name, terms, samples) for name in ("estimate", "se")[: 1 + with_se]])
+        if with_se:
+            return np.hstack([column(pivotal(findings), name, terms, samples) for name in ("estimate", "se")])
+        return column(findings.table("estimates"), "estimate", terms, samples)
 
     return read
 
 
 def _way(trial: Trial, terms: list[str], with_se: bool) -> Way:
     """The quickest way from a batch of resamples to their estimates."""
-    method, resampler = trial.method, None if with_se else trial.findings.resampler
-    searched = bool(method.boot) and issubclass(method.shape, Regression)  # defined by a bootstrap of plain cases
-    units = (method.shape.counted and Tallies.of(trial.frame)) or Units.of(trial.frame, apart=not searched)
-    if isinstance(units, Units) and (units.lengths is None or units.lengths.max() == 1):
+    shape, resampler = trial.method.shape, None if with_se else trial.findings.resampler
+    grouped, searched = issubclass(shape, Grouped), bool(trial.method.boot) and issubclass(shape, Regression)
+    least = 1 if grouped else np.inf if searched else _SMALL_CELL  # a searched regression draws plain cases
+    tallies = Tallies.of(trial.frame, least) if shape.counted and (shape.stacked or not resampler) else None
+    units = tallies or Units.of(trial.frame, least)
+    if isinstance(units, Units):
         rows = units.order if units.starts is None else units.order[units.starts]
-        if method.name in t_tests.POOLS:
-            return Way(
-                units, t_tests.resampled(units.frame.y[rows], units.sizes, t_tests.POOLS[method.name], with_se), False
-            )
-        # The resampler of a Grouped shape numbers cases group by group, as units are; any other as the frame does.
-        if resampler and (issubclass(method.shape, Grouped) or np.array_equal(rows, np.arange(units.width))):
+        if (pooled := t_tests.POOLS.get(trial.method.name)) is not None:
+            return Way(units, t_tests.resampled(units.frame.y[rows], units.sizes, pooled, with_se), False)
+        # The resampler of a Grouped shape numbers its cases as units are numbered; any other, as the frame does.
+        if resampler and (grouped or np.array_equal(rows, np.arange(units.width))):
             return Way(units, resampler(trial.random("resampler")), searched)
-        if resampler and trial.frame.counts is None:
+        if resampler and units.starts is None:
             statistic = resampler(trial.random("resampler"))
             return Way(units, lambda drawn: statistic(rows.take(drawn)), searched)
     read = _reader(terms, with_se)

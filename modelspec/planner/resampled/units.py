@@ -14,23 +14,24 @@ from modelspec.numerics import bootstrap, resampling
 from modelspec.numerics.resampling import Statistic
 from modelspec.planner.resampled.trial import as_strata
 
-_SMALL_CELL = 5  # resampling m values loses 1 / m of their variance, so smaller cells are not drawn apart
-
 
 def unit_option(frame: Frame) -> str | None:
     """The option that names subjects or clusters."""
     return next((option for option in ("id", "se") if frame.extras.get(option)), None)
 
 
-def groups_of(frame: Frame) -> Ints:
-    """Each row's group: its cell of the factors, if the terms are factors alone. Else all rows are one group."""
+def groups_of(frame: Frame, least: float = 1) -> Ints:
+    """Each row's group: its cell of the factors, if the terms are factors alone. Else all rows are one group.
+
+    So they are, too, if a cell of several factors has fewer than `least` cases.
+    """
     option = unit_option(frame)
     factors = [each for each in frame.predictors if each.kind is not Kind.NUMERIC]
-    if frame.response and len(factors) == len(frame.predictors):
+    if least < np.inf and frame.response and len(factors) == len(frame.predictors):
         between = [each for each in factors if not (option and varies_within(each.codes, frame.extras[option][0]))]
         if between:
             cells = cross([(each.codes, len(each.levels)) for each in between])[0]
-            if len(between) == 1 or np.bincount(cells, frame.counts).min() >= _SMALL_CELL:
+            if len(between) == 1 or np.bincount(cells, frame.counts).min() >= least:
                 return cells
     return np.zeros(frame.size, dtype=np.intp)
 
@@ -46,10 +47,10 @@ class Units:
     lengths: Ints | None = None
 
     @classmethod
-    def of(cls, frame: Frame, apart: bool = True) -> Self:
+    def of(cls, frame: Frame, least: float = 1) -> Self:
         option = unit_option(frame)
         frame = frame.ungrouped() if option == "id" else frame.ungrouped().written_out()
-        groups = groups_of(frame) if apart else np.zeros(frame.size, dtype=np.intp)
+        groups = groups_of(frame, least)
         if option is None:
             return cls(frame, np.bincount(groups), np.argsort(groups, kind="stable"))
         unit = frame.extras[option][0]
@@ -102,12 +103,12 @@ class Tallies:
     groups: list[Ints]  # the rows of each
 
     @classmethod
-    def of(cls, frame: Frame) -> Self | None:
+    def of(cls, frame: Frame, least: float = 1) -> Self | None:
         """None where writing the cases out costs little, and so gives the very draws that such rows would get."""
         frame = frame.ungrouped()
         if frame.counts is None or unit_option(frame) or frame.counts.sum() < max(2_000, 20 * frame.size):
             return None
-        groups = groups_of(frame)
+        groups = groups_of(frame, least)
         return cls(frame, frame.counts, [np.flatnonzero(groups == g) for g in range(groups.max() + 1)])
 
     @property

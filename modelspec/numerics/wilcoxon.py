@@ -1,0 +1,138 @@
+"""The null distributions of Wilcoxon's two statistics, and the order statistics of pairs that invert them."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.moments import NOISE
+
+EXACT_BELOW = 50
+_LISTED = 20_000  # so few pairs are simply listed
+
+
+class Exact(NamedTuple):
+    """A symmetric distribution on 0, 1, 2..., by its cumulative probabilities."""
+
+    cumulative: Floats
+
+    def tails(self, statistic: float) -> tuple[float, float]:
+        return self.cumulative[int(statistic)], self.cumulative[-1 - int(statistic)]
+
+    def cut(self, tail: float) -> int:
+        """How many pairs lie beyond each end of the interval; -1 if even none is too many."""
+        return int(self.cumulative.searchsorted(tail * (1 - 1e-12))) - 1
+
+
+class Normal(NamedTuple):
+    """The approximation, with a continuity correction."""
+
+    mean: float
+    variance: float
+
+    def tails(self, statistic: float) -> tuple[float, float]:
+        gap, sd = statistic - self.mean, np.sqrt(self.variance)
+        return special.ndtr((gap + 0.5) / sd), special.ndtr((0.5 - gap) / sd)
+
+    def cut(self, tail: float) -> int:
+        return max(int(np.floor(self.mean - 0.5 + special.ndtri(tail) * np.sqrt(self.variance))), -1)
+
+
+def signed_rank(n: int, ties: float, exact: bool) -> Exact | Normal:
+    """`ties` is the sum of t^3 - t."""
+    return _signed_rank(n) if exact else Normal(n * (n + 1) / 4, n * (n + 1) * (2 * n + 1) / 24 - ties / 48)
+
+
+def rank_sum(m: int, n: int, ties: float, exact: bool) -> Exact | Normal:
+    if exact:
+        return _rank_sum(min(m, n), max(m, n))
+    return Normal(m * n / 2, m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))))
+
+
+@lru_cache(EXACT_BELOW)
+def _signed_rank(n: int) -> Exact:
+    ways = np.zeros(n * (n + 1) // 2 + 1)
+    ways[0] = 1
+    for rank in range(1, n + 1):
+        ways[rank:] += ways[:-rank].copy()
+    return Exact(ways.cumsum() / 2.0**n)
+
+
+@lru_cache(256)
+def _rank_sum(m: int, n: int) -> Exact:
+    """The coefficients of the Gaussian binomial, in Python's integers: its recurrence subtracts."""
+    size = m * n + 1
+    ways = np.zeros(size + m, dtype=object)
+    ways[0] = 1
+    for k in range(1, m + 1):
+        reach = -(-(k * n + 1) // k) * k
+        ways[n + k : reach] -= ways[: max(reach - n - k, 0)].copy()
+        ways[:reach] = ways[:reach].reshape(-1, k).cumsum(axis=0).ravel()
+    cumulative = ways[:size].cumsum()
+    return Exact((cumulative / cumulative[-1]).astype(float))
+
+
+def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
+    """Order statistics, from 0, of all differences later - earlier."""
+    if len(earlier) > len(later):  # the work grows with the first
+        earlier, later = -later, -earlier
+    return _order_statistics(np.sort(earlier), np.sort(later), np.zeros(len(earlier), dtype=np.intp), ranks)
+
+
+def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
+    """Order statistics, from 0, of the averages of all pairs of values, each value with itself included."""
+    halves = np.sort(values) / 2
+    return _order_statistics(-halves[::-1], halves, np.arange(len(halves))[::-1], ranks)
+
+
+def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
+    """Of b[j] - a[i] for j from first[i], with both ascending, in about n log n steps.
+
+    Each row i keeps a stretch of candidates. A sample of them brackets the wanted ranks, and counting the pairs
+    under the bracket's ends narrows every stretch at once.
+    """
+    enough = max(_LISTED, len(a))
+
+    def pairs(low: Ints, lengths: Ints, places: Ints | None) -> Floats:
+        ends = lengths.cumsum()
+        rows = np.repeat(np.arange(len(a)), lengths) if places is None else ends.searchsorted(places, "right")
+        places = np.arange(ends[-1]) if places is None else places
+        return np.sort(b.take((low + lengths - ends).take(rows) + places) - a.take(rows))
+
+    def select(low: Ints, high: Ints, ranks: Ints) -> Floats:
+        if len(ranks) == 0:
+            return np.empty(0)
+        total = int((lengths := high - low).sum())
+        if total <= enough:
+            return pairs(low, lengths, None)[ranks]
+        size = max(enough // 4, _LISTED // 4)
+        steps = np.arange(size)
+        sample = pairs(low, lengths, ((steps + steps * 0.6180339887 % 1) * (total / size)).astype(np.int64))
+        places, margin = ranks * (size / total), np.sqrt(size)
+        runs = np.split(np.arange(len(ranks)), np.flatnonzero(np.diff(places) > 2 * margin) + 1)
+        found = []
+        for run in runs:
+            ends = np.array([places[run[0]] - margin, places[run[-1]] + margin]).clip(0, size - 1).astype(int)
+            found.append(narrow(low, high, ranks[run], *sample[ends]))
+        return np.concatenate(found)
+
+    def narrow(low: Ints, high: Ints, ranks: Ints, least: float, most: float) -> Floats:
+        slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
+        left = b.searchsorted(a + least - slack).clip(low, high)
+        right = b.searchsorted(a + most + slack, "right").clip(left, high)
+        under, through = int((left - low).sum()), int((right - low).sum())
+        if least < most and under == 0 and (right == high).all():  # a few tied values: take the first off
+            return narrow(low, high, ranks, least, least)
+        inside = ranks[(ranks >= under) & (ranks < through)]
+        return np.concatenate(
+            [
+                select(low, left, ranks[ranks < under]),
+                np.full(len(inside), least) if least == most else select(left, right, inside - under),
+                select(right, high, ranks[ranks >= through] - through),
+            ]
+        )
+
+    wanted, place = np.unique(ranks, return_inverse=True)
+    return select(first, np.full(len(a), len(b)), wanted)[place]
