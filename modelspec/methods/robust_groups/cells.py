@@ -96,7 +96,7 @@ class Cells(Grouped):
             raise DataError(f"{cause}, so there is no spread to judge it by.", "Check the column and the rows kept.")
 
     def effects(self, coding: Coding) -> Iterator[Effect]:
-        """As in R, a factor is contrasted where the term without it is in the formula; else it is held at each level."""
+        """As in R, a factor is contrasted if the term without it is in the formula, and else held at each level."""
         factors, present = self.frame.predictors, {frozenset(), *map(frozenset, self.frame.terms)}
         if not factors:
             yield Effect(self.response, [self.response], np.ones((1, 1)), np.ones((1, 1)))
