@@ -90,6 +90,8 @@ def matrix(table: Table, columns: Mapping[str, Sequence[Any]]) -> Grid:
     assert table.matrix
     down, across, value = (columns[name] for name in table.matrix)
     texts = numbers.column(found, digits=3) if (found := _as_numbers(value)) else [cell(each) for each in value]
+    if found and table.decimals is not None:
+        texts = [f"{v:z.{table.decimals}f}" if abs(v) < 1e15 else numbers.number(v) for v in found]
     cells = dict(zip(zip(down, across, strict=True), texts, strict=True))
     rows, heads = tuple(dict.fromkeys(down)), tuple(dict.fromkeys(across))
     body = tuple(tuple(cells.get((row, head), "") for row in rows) for head in heads)

@@ -37,6 +37,7 @@ class Table:
     hypothesis: Hypothesis | None = None
     lines: tuple[str, ...] = ()
     matrix: tuple[str, str, str] | None = None
+    decimals: int | None = None  # of a matrix's cells, where they have a natural scale
     shown: tuple[str, ...] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)  # printed names, where the usual ones do not do
     blanks: bool = False  # what is undefined prints as nothing, as in the last row of an ANOVA table

@@ -102,7 +102,7 @@ def examples():
             response, layout = max(won, key=lambda s: (-s[0].value, s[1].value))
             options = {**words, **{k: v for k, v in special.items() if k not in ("response", "terms")}}
             if layout in Layout.PAIRED | Layout.REPEATED:
-                options["id"] = "subject"
+                options.setdefault("id", "subject")
             if method.boot:
                 options["boot"] = "percentile(39)"
             formula = f"{special.get('response', RESPONSES[response])} ~ {special.get('terms', TERMS[layout])}"
