@@ -61,17 +61,20 @@ def grid(table: Table, columns: Mapping[str, Sequence[Any]], total: int, output:
         numeric = values[name]
         if numeric is None:
             texts = [cell(value) for value in column]
+        elif isinstance(table.decimals, Mapping) and name in table.decimals:
+            texts = numbers.fixed(numeric, table.decimals[name])
         elif name in scale:
             texts = shared[scale.index(name) * rows :][:rows]
         elif is_p(name):
             texts = [numbers.p_value(p) for p in numeric]
-        elif name == "statistic" and all(not abs(value) >= 1e7 for value in numeric):
-            texts = [f"{value:z.3f}" if value == value else numbers.MISSING for value in numeric]
+        elif name == "statistic":
+            texts = numbers.fixed(numeric, 3)
         else:
             texts = numbers.column(numeric)
         if table.blanks:
             texts = ["" if numeric and text == numbers.MISSING else text for text in texts]
-        entries.append((name if place < strata else header(name, table, output), texts, numeric is not None))
+        right = numeric is not None or name in table.formatted
+        entries.append((name if place < strata else header(name, table, output), texts, right))
         if name == "p" and numeric and any(marks := [numbers.stars(p) for p in numeric]):
             entries.append(("", marks, False))
     footer = f"... and {total - rows:,} more rows, which JSON and result.tables hold." if total > rows else ""
@@ -90,8 +93,8 @@ def matrix(table: Table, columns: Mapping[str, Sequence[Any]]) -> Grid:
     assert table.matrix
     down, across, value = (columns[name] for name in table.matrix)
     texts = numbers.column(found, digits=3) if (found := _as_numbers(value)) else [cell(each) for each in value]
-    if found and table.decimals is not None:
-        texts = [f"{v:z.{table.decimals}f}" if abs(v) < 1e15 else numbers.number(v) for v in found]
+    if found and isinstance(table.decimals, int):
+        texts = numbers.fixed(found, table.decimals)
     cells = dict(zip(zip(down, across, strict=True), texts, strict=True))
     rows, heads = tuple(dict.fromkeys(down)), tuple(dict.fromkeys(across))
     body = tuple(tuple(cells.get((row, head), "") for row in rows) for head in heads)

@@ -44,6 +44,10 @@ def column(values: Sequence[float], digits: int = 4, leading: Sequence[float] = 
     return [format(value, style) if math.isfinite(value) else _special(value) for value in values]
 
 
+def fixed(values: Sequence[float], decimals: int) -> list[str]:
+    return [f"{value:z.{decimals}f}" if abs(value) < 1e9 else number(value) for value in values]
+
+
 def p_value(p: float, digits: int = 3) -> str:
     if math.isnan(p):
         return MISSING

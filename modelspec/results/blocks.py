@@ -37,7 +37,8 @@ class Table:
     hypothesis: Hypothesis | None = None
     lines: tuple[str, ...] = ()
     matrix: tuple[str, str, str] | None = None
-    decimals: int | None = None  # of a matrix's cells, where they have a natural scale
+    decimals: int | Mapping[str, int] | None = None  # fixed, for a matrix's cells or by column: AICs differ by little
+    formatted: tuple[str, ...] = ()  # columns of text that hold numbers, and are set as numbers are
     shown: tuple[str, ...] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)  # printed names, where the usual ones do not do
     blanks: bool = False  # what is undefined prints as nothing, as in the last row of an ANOVA table
