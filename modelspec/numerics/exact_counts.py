@@ -53,6 +53,12 @@ def fisher_p(k0: Floats, n0: Floats, k1: Floats, n1: Floats, side: Side) -> Floa
         cells = np.array([x, n0 - events + x, n1 - x, events - x]).clip(0)
         return first * _series(np.where(up, cells, cells[::-1]))  # type: ignore[no-any-return]
 
+    if (width := (most - least).max() + 1) * len(n) <= 2000:  # few enough to add up every table
+        x = least + np.arange(width)[:, None]
+        logs = np.where(x <= most, log_mass(np.minimum(x, most)), -np.inf)
+        extreme = logs <= log_mass(k1) + TIE if side == "two_sided" else x <= k1 if side == "less" else x >= k1
+        mass = np.exp(logs - logs.max(axis=0))
+        return (mass * extreme).sum(axis=0) / mass.sum(axis=0)  # type: ignore[no-any-return]
     if side == "two_sided":
         left, right = _no_likelier(log_mass, k1, mode, least, most)
         both = outward(left, left < -np.inf) + outward(right, right > -np.inf)

@@ -13,25 +13,48 @@ from modelspec.numerics.ranks import sort_codes
 
 _WORD = 64  # so short a run is counted in the bits of one word, without merging
 _CACHED = 2**16  # so many values are taken through all their levels while they are in the cache
+_PLACES = np.arange(_CACHED, dtype=float)
+_LATER = ~np.tri(128, dtype=bool)  # so few values are quickest compared pair by pair
 
 
 def inversions(values: Ints) -> Any:
     """The number of pairs i < j with values[i] > values[j], along the last axis."""
-    n = values.shape[-1]
+    if values.size <= len(_LATER):
+        n = values.shape[-1]
+        return ((values[..., None] > values[..., None, :]) & _LATER[:n, :n]).sum(axis=(-2, -1))
+    return _count(values.astype(np.int32) << 1)
+
+
+def _count(keys: Ints) -> Any:
+    """The inversions of doubled values, which are merged in place."""
+    n = keys.shape[-1]
     if n > _CACHED:
-        total = sum(inversions(values[..., start : start + _CACHED]) for start in range(0, n, _CACHED))
-        half = _CACHED
+        half = 1 << (n - 1).bit_length() - 1
+        total = _count(keys[..., :half]) + _count(keys[..., half:])
     else:
-        total, half = _within_words(values)[1].sum(axis=-1, dtype=np.int64), _WORD
-    keys = values.astype(np.int32) << 1
+        total, half = _within_words(keys >> 1)[1].sum(axis=-1, dtype=np.int64), _WORD
     for width, rows in _merges(keys, half):
         # The last bit marks the right half. Each step that one of its values moves left is an inversion.
         rows[..., width:] |= 1
         rows.sort()
         marks = rows & 1
         rows ^= marks
-        places = np.arange(rows.shape[-1])
-        total = total + rows.shape[-2] * places[width:].sum() - marks.sum(axis=-2, dtype=np.int32) @ places
+        length = rows.shape[-1]
+        before = rows.shape[-2] * (length - width) * (length + width - 1) // 2
+        total = (
+            total
+            + before
+            - _sum_of_places(marks.sum(axis=-2, dtype=np.int32) if rows.shape[-2] > 1 else marks[..., 0, :])
+        )
+    return total
+
+
+def _sum_of_places(marks: Ints) -> Any:
+    """In blocks, whose sums are small enough for floating point to be exact."""
+    total = 0
+    for start in range(0, marks.shape[-1], _CACHED):
+        part = marks[..., start : start + _CACHED]
+        total = total + (part @ _PLACES[: part.shape[-1]]).astype(np.int64) + start * part.sum(axis=-1, dtype=np.int64)
     return total
 
 

@@ -1,5 +1,6 @@
 """Kendall's tau-b and its distribution under independence, by cell."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ def concordance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Concordance
     n = x.n
     (tied_x, triples_x), (tied_y, triples_y) = _tied(x), _tied(y)
     pairs, triples = n * (n - 1) / 2, n * (n - 1) * (n - 2)
-    if x.width == 1 and len(x.sizes) * len(y.sizes) <= max(len(x.codes), 2000):
+    if x.width == 1 and len(x.sizes) * len(y.sizes) <= max(4 * len(x.codes), 2000):
         discordant, tied_both = _from_table(x, y, counts)
     else:
         discordant, tied_both = _from_order(x, y, counts)
@@ -44,32 +45,46 @@ def _tied(ranks: Ranks) -> tuple[Floats, Floats]:
 def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floats]:
     """The discordant pairs and those tied in both, where values are so few that they can be tabulated."""
     shape = len(x.sizes), len(y.sizes)
-    table = np.bincount(x.codes * shape[1] + y.codes, counts, shape[0] * shape[1]).reshape(shape).astype(float)
-    earlier_and_greater = table[:-1, :0:-1].cumsum(axis=0).cumsum(axis=1)[:, ::-1]
-    return (table[1:, :-1] * earlier_and_greater).sum()[None], (table * (table - 1)).sum()[None] / 2
+    table = np.bincount(x.codes * shape[1] + y.codes, counts, shape[0] * shape[1]).reshape(shape)
+    earlier, discordant = np.zeros(max(shape)), 0.0
+    for row in table if shape[0] <= shape[1] else table.T:
+        discordant += row[:-1] @ earlier[:0:-1].cumsum()[::-1]
+        earlier += row
+    return np.array([discordant]), (np.vdot(table, table) - x.n) / 2
 
 
 def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floats]:
     """With rows in order of x, and of y within its ties, the discordant pairs are the inversions of y."""
-    tied_both = np.zeros(x.width)
-    if counts is not None:
-        order = sort_codes(y.codes)[1]
-        order = order.take(sort_codes(x.codes.take(order))[1])
-        keys, counts = (x.codes << 32 | y.codes).take(order), counts.take(order)
+    if counts is None and x.sizes.max(initial=0) <= 1 and len(x.sizes) == len(x.codes):
+        in_order, tied_both = np.empty(len(x.codes), dtype=np.int32), np.zeros(x.width)
+        in_order[x.codes] = y.codes
     else:
-        keys = x.codes << 32
+        bits = len(y.sizes).bit_length()
+        keys = x.codes << bits
         keys |= y.codes
-        keys.sort()
-    repeated = keys[1:] == keys[:-1]
-    if counts is not None or repeated.any():
-        starts = np.flatnonzero(np.concatenate([[True], ~repeated]))[: len(keys)]
-        sizes = np.diff(starts, append=len(keys)) if counts is None else np.add.reduceat(counts, starts)
-        tied_both = np.bincount(x.cells.take(keys.take(starts) >> 32), sizes * (sizes - 1) / 2, x.width)
-    keys &= 2**32 - 1
+        if counts is None:
+            keys = keys.astype(np.int32) if len(x.sizes) << bits < 2**31 else keys
+            keys.sort()
+        else:
+            order = keys.argsort()
+            keys, counts = keys.take(order), counts.take(order)
+        in_order, tied_both = (
+            keys & (1 << bits) - 1,
+            _equal_pairs(keys, counts, lambda key: x.cells[key >> bits], x.width),
+        )
     if counts is None and x.n.min() == x.n.max():
-        return inversions(keys.reshape(x.width, -1)).astype(float), tied_both
-    before = earlier_greater(keys, counts)  # runs are numbered by cell, so no pair from two cells is out of order
-    return np.bincount(y.cells.take(keys), before if counts is None else before * counts, x.width), tied_both
+        return inversions(in_order.reshape(x.width, -1)).astype(float), tied_both
+    before = earlier_greater(in_order, counts)  # runs are numbered by cell, so no pair from two cells is out of order
+    return np.bincount(y.cells.take(in_order), before if counts is None else before * counts, x.width), tied_both
+
+
+def _equal_pairs(keys: Ints, counts: Floats | None, cell: Callable[[Ints], Ints], width: int) -> Floats:
+    """By cell, the pairs of cases that have the same one of some sorted keys."""
+    if counts is None:  # only repeated keys matter, and they are often few
+        keys = keys[1:][keys[1:] == keys[:-1]]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    sizes = np.diff(starts, append=len(keys)) + 1 if counts is None else np.add.reduceat(counts, starts)
+    return np.bincount(cell(keys[starts]), sizes * (sizes - 1) / 2, width)
 
 
 def exact_tails(score: Floats, n: Ints) -> tuple[Floats, Floats]:

@@ -8,6 +8,8 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE
 
+_BLOCK = 2**15  # values, whose temporaries stay in the cache
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -55,15 +57,14 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
         codes = places if len(used) == len(sizes) else ((sizes > 0).cumsum() - 1).take(places)
         return Ranks(codes, sizes[used], used // span, width)
 
-    order = np.argsort(values)
+    order, ascending = _sort(values)
     if cells is not None:
         in_order, by_cell = sort_codes(cells.take(order))
-        order = order.take(by_cell)
-    ascending = values.take(order)
+        order, ascending = order.take(by_cell), ascending.take(by_cell)
     starts = np.ones(len(values), dtype=bool)
-    noise = np.abs(ascending[1:])
-    noise *= NOISE
-    np.greater(ascending[1:] - ascending[:-1], noise, out=starts[1:])
+    for start in range(1, len(values), _BLOCK):
+        part = ascending[start - 1 : start + _BLOCK]
+        starts[start : start + _BLOCK] = part[1:] - part[:-1] > NOISE * np.abs(part[1:])
     if cells is not None:
         starts[1:] |= in_order[1:] != in_order[:-1]
     codes = np.empty(len(values), dtype=np.intp)
@@ -71,9 +72,10 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
         codes[order] = np.arange(len(values))
         sizes = np.ones(len(values)) if counts is None else counts.take(order)
     else:
-        runs = starts.cumsum() - 1
-        codes[order] = runs
-        sizes = np.bincount(runs, None if counts is None else counts.take(order)).astype(float)
+        first = np.flatnonzero(starts)
+        lengths = np.diff(first, append=len(values))
+        codes[order] = np.repeat(np.arange(len(first)), lengths)
+        sizes = lengths.astype(float) if counts is None else np.add.reduceat(counts.take(order), first)
     return Ranks(codes, sizes, np.zeros(len(sizes), dtype=np.intp) if cells is None else in_order[starts], width)
 
 
@@ -82,6 +84,31 @@ def midranks(values: Floats) -> tuple[Floats, Floats]:
     rows = values.size // values.shape[-1]
     ranks = rank(values.ravel(), np.repeat(np.arange(rows), values.shape[-1]), rows)
     return ranks.midranks.reshape(values.shape), ranks.ties.reshape(values.shape[:-1])
+
+
+def _sort(values: Floats) -> tuple[Ints, Floats]:
+    """The order that sorts the values, and the values in that order."""
+    if len(values) < _BLOCK:
+        order = values.argsort()
+        return order, values.take(order)
+    # A plain sort is much faster than argsort, so each value's place rides in its last bits.
+    bits, places = np.ascontiguousarray(values, dtype=float).view(np.int64), (1 << len(values).bit_length()) - 1
+    keys = np.empty(len(values), dtype=np.int64)
+    for start in range(0, len(values), _BLOCK):
+        part = bits[start : start + _BLOCK]
+        rising = part ^ (part >> 63 & 2**63 - 1)  # whole numbers in the order of the floats
+        keys[start : start + _BLOCK] = rising & ~places | np.arange(start, start + len(part))
+    keys.sort()
+    order = keys & places
+    ascending = values.take(order)
+    # Values that differ in those bits alone may be out of order: sort again the stretches that hold them.
+    if len(wrong := np.unique(keys[1:][ascending[1:] < ascending[:-1]] | places)):
+        ends = np.searchsorted(keys, wrong, "right")
+        lengths = ends - np.searchsorted(keys, wrong - places)
+        again = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        mended = again[ascending[again].argsort()]
+        order[again], ascending[again] = order[mended], ascending[mended]
+    return order, ascending
 
 
 def sort_codes(codes: Ints) -> tuple[Ints, Ints]:

@@ -85,7 +85,9 @@ def p_of(table):
 
 def correlations(rows, size):
     large = rows > 100
-    for ties, digits in {"": None, ", tied": 2, ", few values": 0}.items() if large else {"": None}.items():
+    for ties, digits in (
+        {"": None, ", some ties": 3, ", many ties": 2, ", few values": 0}.items() if large else {"": None}.items()
+    ):
         for method, name, target in (("kendall", "kendalltau", 2), ("spearman", "spearmanr", 3)):
             job(f"{method.title()}, {size} rows{ties}", target if large else 1)(
                 lambda method=method, name=name, digits=digits: Race(

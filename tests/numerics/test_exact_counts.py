@@ -25,7 +25,7 @@ def counts(most, size=150):
 
 
 @pytest.mark.parametrize("side", SIDES)
-@pytest.mark.parametrize("most", [5, 30, 20_000])
+@pytest.mark.parametrize("most", [5, 30, 100, 20_000])
 def test_fisher_equals_scipy(side, most):
     tables = counts(most, 80)
     wanted = [stats.fisher_exact([[c, d - c], [a, b - a]], SIDES[side]).pvalue for a, b, c, d in tables.T]

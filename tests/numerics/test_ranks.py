@@ -17,7 +17,7 @@ DRAWS = {
 
 
 @pytest.mark.parametrize("kind", DRAWS)
-@pytest.mark.parametrize("n", [6, 300, 20_000])
+@pytest.mark.parametrize("n", [6, 300, 40_000])
 @pytest.mark.parametrize("width", [1, 4])
 def test_ranks_within_cells_equal_those_of_the_rows_written_out(kind, n, width):
     random = np.random.default_rng(n)

@@ -1,6 +1,7 @@
 """The shape that every method of counts works on, and what their tables share."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Crosstab(Shape):
         factor, levels = (groups[0].label, groups[0].levels) if groups else ("", ("",))
         outcomes = response.levels if frame.trials is None else ("rest", "cases")
         shape = frame.width, len(levels), len(outcomes)
-        limits.check_memory(200 * np.prod(shape, dtype=float))
+        limits.check_memory(200 * prod(shape))
         return cls(response.label, outcomes, factor, levels, frame.reduce(lambda rows: _count(rows, shape)), frame)
 
     @property
@@ -60,8 +61,9 @@ class Crosstab(Shape):
 def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
     *groups, response = filter(None, [*frame.predictors, frame.response])
     size = shape[0] * shape[1]
-    if size == 1 and frame.trials is None:
-        return np.bincount(response.codes, frame.counts, shape[2]).astype(float).reshape(shape)
+    if size == 1 and frame.trials is None and frame.counts is None and response.kind is Kind.BINARY:
+        events = response.values.sum()
+        return np.array([[[frame.size - events, events]]])
     cells = frame.cells(groups[0].codes, shape[1]) if groups else frame.cells()
     if frame.trials is None:
         cells = cells * shape[2]
