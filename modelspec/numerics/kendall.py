@@ -46,7 +46,7 @@ def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
     """The discordant pairs and those tied in both, where values are so few that they can be tabulated."""
     shape = len(x.sizes), len(y.sizes)
     table = np.bincount(x.codes * shape[1] + y.codes, counts, shape[0] * shape[1]).reshape(shape)
-    earlier, discordant = np.zeros(max(shape)), 0.0
+    earlier, discordant = np.zeros(max(shape), dtype=table.dtype), 0.0
     for row in table if shape[0] <= shape[1] else table.T:
         discordant += row[:-1] @ earlier[:0:-1].cumsum()[::-1]
         earlier += row

@@ -49,7 +49,7 @@ class Ranks:
 def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floats | None = None) -> Ranks:
     """Rank within each of `width` cells. A value stands for `counts` cases, which must be positive."""
     cells = None if width == 1 else cells
-    if (whole := _small_whole_numbers(values, width)) is not None:
+    if (whole := _on_grid(values, width)) is not None:
         places, span = whole
         places = places if cells is None else cells * span + places
         sizes = np.bincount(places, counts).astype(float)
@@ -119,12 +119,22 @@ def sort_codes(codes: Ints) -> tuple[Ints, Ints]:
     return keys >> 32, keys & (2**32 - 1)
 
 
-def _small_whole_numbers(values: Floats, width: int) -> tuple[Ints, int] | None:
-    """Each value less the least, and how many such there could be, if counting them beats sorting."""
-    if len(values) == 0 or any(value % 1 for value in values[:8].tolist()):
+def _on_grid(values: Floats, width: int) -> tuple[Ints, int] | None:
+    """Of whole or rounded numbers, each one's steps above the least, and their span; None if sorting is quicker."""
+    if len(values) < 200:
         return None
-    least, most = values.min(), values.max()
+    first = values[:: len(values) // 16]
+    scale = next((scale for scale in 10.0 ** np.arange(5) if (np.rint(first * scale) / scale == first).all()), None)
+    if scale is None:
+        return None
+    least, most = np.rint(values.min() * scale), np.rint(values.max() * scale)
     if not (most - least + 1) * width <= 2 * len(values) or max(most, -least) * NOISE >= 1:
         return None
-    whole = values.astype(np.intp)
-    return (whole - int(least), int(most - least) + 1) if (whole == values).all() else None
+    steps = np.empty(len(values), dtype=np.intp)
+    for start in range(0, len(values), _BLOCK):
+        part = values[start : start + _BLOCK]
+        whole = np.rint(part * scale)
+        if (whole / scale != part).any():
+            return None
+        steps[start : start + _BLOCK] = whole - least
+    return steps, int(most - least) + 1

@@ -10,6 +10,7 @@ from modelspec.numerics.ranks import midranks, rank
 DRAWS = {
     "distinct": lambda random, n: random.normal(size=n),
     "tenths": lambda random, n: random.normal(size=n).round(1),
+    "tenths but one": lambda random, n: np.r_[random.normal(size=n - 2).round(1), 0.123, 0.1],
     "whole": lambda random, n: random.integers(-5, 6, n) * 2.0,
     "large offset": lambda random, n: 1e11 + random.integers(10**4, size=n) / 8,
     "close pairs": lambda random, n: np.r_[(x := random.normal(size=n))[5:], x[-5:] * (1 - 1e-13)],

@@ -12,7 +12,7 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError
 from modelspec.methods.association.pairs import SCORED, Columns, Variables, fisher_interval, report, settled, t_test
 from modelspec.methods.declare import Layout, Route, method
-from modelspec.methods.findings import Findings
+from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
 from modelspec.numerics.comoments import Comoments, comoments
 from modelspec.numerics.tails import Side
@@ -82,7 +82,8 @@ def semipartial(variables: Products, *, ci: Level = 0.95, alternative: Alternati
     # By the delta method under normality the two factors are independent; `unexplained` is 1 less an R squared.
     variance = unexplained * (1 - partial**2) ** 2 + r * r * (1 - unexplained)
     found |= fisher_interval(r, np.sqrt(variance / (n - 3 - used)) / (1 - r * r), ci, alternative)
-    findings = report(variables, found, "semipartial correlation")
+    exact = Note(np.abs(partial) == 1, "With the given variables, the second fits the first exactly.")
+    findings = report(variables, found, "semipartial correlation", notes=[exact])
     given = f"{findings.facts['Given']} (taken out of {variables.labels[1]})"
     return replace(findings, facts={**coding(variables), "Given": given})
 
