@@ -1,6 +1,7 @@
 """Exact tests of one proportion and of 2x2 tables, over vectors of counts."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,7 @@ _CELLS = 2**21  # of a temporary array
 OfCounts = Callable[[Floats], Floats]
 
 
-def log_choose(n: Floats, k: Floats) -> Floats:
+def log_choose(n: Any, k: Any) -> Floats:
     return special.gammaln(n + 1) - (special.gammaln(k + 1) + special.gammaln(n - k + 1))  # type: ignore[no-any-return]
 
 
@@ -26,7 +27,7 @@ def binomial_p(k: Floats, n: Floats, null: float, side: Side) -> Floats:
         return np.where(x > n, 0, np.where(x <= 0, 1, special.betainc(x, n - x + 1, null)))
 
     def log_mass(x: Floats) -> Floats:
-        return log_choose(n, x) + x * special.logit(null)  # type: ignore[no-any-return]
+        return log_choose(n, x) + x * special.logit(null)
 
     if side != "two_sided":
         return below(k) if side == "less" else above(k)
@@ -51,7 +52,7 @@ def fisher_p(k0: Floats, n0: Floats, k1: Floats, n1: Floats, side: Side) -> Floa
         """The tail from x, away from the mode. A lower tail is the upper tail of the other group."""
         first = np.where((x < least) | (x > most), 0, np.exp(log_mass(x.clip(least, most)) - log_choose(n, events)))
         cells = np.array([x, n0 - events + x, n1 - x, events - x]).clip(0)
-        return first * _series(np.where(up, cells, cells[::-1]))  # type: ignore[no-any-return]
+        return first * _series(np.where(up, cells, cells[::-1]))
 
     if (width := (most - least).max() + 1) * len(n) <= 2000:  # few enough to add up every table
         x = least + np.arange(width)[:, None]

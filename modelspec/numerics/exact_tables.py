@@ -137,7 +137,7 @@ def _no_likelier(steps: list[Step], observed: float | Floats) -> float:
         if len(keys) > _MOST:
             raise TooMany
         keys, bundle = np.unique(keys, return_inverse=True)
-        node, past, mass = keys.real.astype(np.intp), keys.imag, np.bincount(bundle, mass[undecided])
+        node, past, mass = keys.real.astype(np.intp), keys.imag, np.bincount(bundle, mass[undecided]).astype(float)
 
     # The last step's edges are sorted within each node, so that a bundle takes all that qualify at once.
     last = steps[-1]

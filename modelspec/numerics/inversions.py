@@ -77,7 +77,7 @@ def earlier_greater(values: Ints, counts: Floats | None = None) -> Floats:
         moved &= 1
         moved *= places
         rows -= moved
-    return (keys & (mark - 1)).astype(float).take(ranks)
+    return (keys & (mark - 1)).astype(float).take(ranks)  # type: ignore[no-any-return]
 
 
 def inversions_of_each(values: Ints, counts: Floats | None = None) -> Floats:
@@ -87,7 +87,7 @@ def inversions_of_each(values: Ints, counts: Floats | None = None) -> Floats:
     below = np.empty(len(values))
     below[order] = weights.take(order).cumsum()
     # Those less and after it outnumber those greater and before it by as much as its rank exceeds its place.
-    return 2 * earlier_greater(values, counts) + below - weights.cumsum()
+    return 2 * earlier_greater(values, counts) + below - weights.cumsum()  # type: ignore[no-any-return]
 
 
 def _merges(keys: Ints, half: int) -> Iterator[tuple[int, Ints]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.inversions import earlier_greater, inversions
-from modelspec.numerics.ranks import Ranks, sort_codes
+from modelspec.numerics.ranks import Ranks
 
 
 class Concordance(NamedTuple):
@@ -55,6 +55,7 @@ def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
 
 def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floats]:
     """With rows in order of x, and of y within its ties, the discordant pairs are the inversions of y."""
+    tied_both: Floats
     if counts is None and x.sizes.max(initial=0) <= 1 and len(x.sizes) == len(x.codes):
         in_order, tied_both = np.empty(len(x.codes), dtype=np.int32), np.zeros(x.width)
         in_order[x.codes] = y.codes
@@ -75,7 +76,8 @@ def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
     if counts is None and x.n.min() == x.n.max():
         return inversions(in_order.reshape(x.width, -1)).astype(float), tied_both
     before = earlier_greater(in_order, counts)  # runs are numbered by cell, so no pair from two cells is out of order
-    return np.bincount(y.cells.take(in_order), before if counts is None else before * counts, x.width), tied_both
+    discordant = np.bincount(y.cells.take(in_order), before if counts is None else before * counts, x.width)
+    return discordant.astype(float), tied_both
 
 
 def _equal_pairs(keys: Ints, counts: Floats | None, cell: Callable[[Ints], Ints], width: int) -> Floats:
@@ -84,7 +86,7 @@ def _equal_pairs(keys: Ints, counts: Floats | None, cell: Callable[[Ints], Ints]
         keys = keys[1:][keys[1:] == keys[:-1]]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     sizes = np.diff(starts, append=len(keys)) + 1 if counts is None else np.add.reduceat(counts, starts)
-    return np.bincount(cell(keys[starts]), sizes * (sizes - 1) / 2, width)
+    return np.bincount(cell(keys[starts]), sizes * (sizes - 1) / 2, width).astype(float)
 
 
 def exact_tails(score: Floats, n: Ints) -> tuple[Floats, Floats]:
@@ -103,4 +105,4 @@ def _inversions_at_most(n: int) -> Floats:
     mass = np.ones(1)
     for size in range(2, n + 1):
         mass = np.convolve(mass, np.full(size, 1 / size))
-    return np.minimum(mass.cumsum(), 1)
+    return np.minimum(mass.cumsum(), 1)  # type: ignore[no-any-return]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelspec.arrays import Floats
+from modelspec.arrays import Floats, Rows
 
 MOST = 0.9999  # the largest correlation reported, as in R's polycor
 _FAR = 10.0  # a cut at infinity
@@ -22,7 +22,7 @@ def bivariate_normal(h: Floats, k: Floats, rho: Floats) -> Floats:
     """P(X <= h, Y <= k), by Owen's (1956) T function."""
     h, k, root = np.where(h == 0, 1e-100, h), np.where(k == 0, 1e-100, k), np.sqrt(1 - rho * rho)
     wedges = special.owens_t(h, (k / h - rho) / root) + special.owens_t(k, (h / k - rho) / root)
-    return (special.ndtr(h) + special.ndtr(k) - (h * k < 0)) / 2 - wedges  # type: ignore[no-any-return]
+    return (special.ndtr(h) + special.ndtr(k) - (h * k < 0)) / 2 - wedges
 
 
 def polychoric(counts: Floats) -> Polychoric:
@@ -32,9 +32,9 @@ def polychoric(counts: Floats) -> Polychoric:
     def by_cell(corners: Floats) -> Floats:
         return np.diff(np.diff(corners, axis=1), axis=2)
 
-    def at(rho: Floats, which: Floats | slice) -> tuple[Floats, Floats, Floats]:
+    def at(rho: Floats, which: Rows) -> tuple[Floats, Floats, Floats]:
         """The log-likelihood, its slope and the information."""
-        a, b, n, rho = h[which], k[which], counts[which], rho[:, None, None]  # type: ignore[index]
+        a, b, n, rho = h[which], k[which], counts[which], rho[:, None, None]
         rest, form = 1 - rho * rho, a * a - 2 * rho * a * b + b * b
         density = np.exp(-form / (2 * rest)) / (2 * np.pi * np.sqrt(rest))
         chance = by_cell(bivariate_normal(a, b, rho))
@@ -42,7 +42,7 @@ def polychoric(counts: Floats) -> Polychoric:
         slope = np.where(lost, -rho * 1e9, by_cell(density) / chance)  # a case in so unlikely a cell: rho is too strong
         bend = by_cell(density * (rho + a * b - rho * form / rest) / rest) / chance
         parts = np.log(chance), slope, np.where(lost, 0, slope * slope - bend)
-        return tuple((n * part).sum(axis=(1, 2)) for part in parts)  # type: ignore[return-value]
+        return tuple((n * part).sum(axis=(1, 2)) for part in parts)
 
     # With no discordant pair of cases, or no concordant one, the likelihood rises all the way to the bound.
     before = counts[:, :-1].cumsum(axis=1)

@@ -51,7 +51,7 @@ def clopper_pearson(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:
 def deviance(observed: Floats, expected: Floats) -> Floats:
     """Each cell's part of G-squared. Adding what the totals cancel keeps every part positive, and its digits."""
     gap = observed - expected
-    return 2 * np.maximum(special.xlog1py(observed, gap / expected) - gap, 0)  # type: ignore[no-any-return]
+    return 2 * np.maximum(special.xlog1py(observed, gap / expected) - gap, 0)
 
 
 def binomial_root(k: Floats, n: Floats, share: Any, rest: Any) -> Floats:
@@ -61,7 +61,7 @@ def binomial_root(k: Floats, n: Floats, share: Any, rest: Any) -> Floats:
 
 def likelihood_interval(k: Floats, n: Floats, z: float) -> tuple[Floats, Floats]:
     def beyond(logit: Floats) -> Floats:
-        return np.array([[z], [-z]]) - binomial_root(k, n, special.expit(logit), special.expit(-logit))
+        return np.array([[z], [-z]]) - binomial_root(k, n, special.expit(logit), special.expit(-logit))  # type: ignore[no-any-return]
 
     lower, upper = special.expit(crossing(beyond, np.full((2, len(k)), -_REACH), _REACH))
     return np.where(k > 0, lower, 0), np.where(k < n, upper, 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,20 +21,20 @@ class Ranks:
     cells: Ints  # of each run
     width: int  # the number of cells
 
-    def total(self, by_run: Floats) -> Floats:
+    def total(self, by_run: Floats) -> Any:
         """Sum something over the runs of each cell."""
-        return by_run.sum(keepdims=True) if self.width == 1 else np.bincount(self.cells, by_run, self.width)  # type: ignore[no-any-return]
+        return by_run.sum(keepdims=True) if self.width == 1 else np.bincount(self.cells, by_run, self.width)
 
     @cached_property
     def n(self) -> Floats:
         """The cases in each cell."""
-        return self.total(self.sizes)
+        return self.total(self.sizes)  # type: ignore[no-any-return]
 
     @property
     def of_runs(self) -> Floats:
         """Each run's midrank within its cell, from 1."""
         middle = self.sizes.cumsum() - (self.sizes - 1) / 2
-        return middle if self.width == 1 else middle - (self.n.cumsum() - self.n).take(self.cells)
+        return middle if self.width == 1 else middle - (self.n.cumsum() - self.n).take(self.cells)  # type: ignore[no-any-return]
 
     @property
     def midranks(self) -> Floats:
@@ -43,7 +44,7 @@ class Ranks:
     @property
     def ties(self) -> Floats:
         """The tie correction of each cell: the sum of t^3 - t over its runs."""
-        return self.total(self.sizes * (self.sizes * self.sizes - 1))
+        return self.total(self.sizes * (self.sizes * self.sizes - 1))  # type: ignore[no-any-return]
 
 
 def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floats | None = None) -> Ranks:

@@ -42,7 +42,7 @@ def compare_correlations(spec: str, first: Analysis, second: Analysis, ci: float
         if (shared := _shared(matrix)) is not None:
             name, title = "williams_t", "Williams' t test of two correlations"
             why = "the two have the same rows and a variable in common"
-            test = {"statistic": _williams(*r, shared, cases), "df": cases - 3}
+            test = {"statistic": _williams(r[0], r[1], shared, cases), "df": cases - 3}
         else:
             name, title = "steiger_z", "Steiger's z test of two correlations"
             why = "the two have the same rows and no variable in common"
@@ -97,8 +97,7 @@ def _coefficient(analysis: Analysis) -> tuple[float, float]:
 
 def _same_rows(first: Frame, second: Frame) -> bool:
     """True if all rows are shared, and False if none is."""
-    tables = first.scope.data, second.scope.data
-    if tables[0] is None or tables[1] is None or not tables[0].has_rows_of(tables[1]):
+    if not first.shares_table(second):
         return False
     if first.batches or second.batches:
         raise DataError("Correlations of data past memory cannot be compared.", "Load the columns as a table.")

@@ -46,7 +46,7 @@ def correlation_matrix(variables: Products, *, ci: Level = 0.95, alternative: Al
                 return dominance(pair, ci, alternative)
         return _cramers_v(pair, ci)
 
-    found = variables.each_pair(coefficient) | {"coefficient": list(names.values())}
+    found: Columns = variables.each_pair(coefficient) | {"coefficient": list(names.values())}
     few = found.get("fewest", np.full(frame.width, FEW)) < FEW
     notes = [Note(few, "An expected count is under 5, so the p of a Cramer's V is rough.")]
     findings = report(variables, found, "partial " * ("given" in frame.extras) + "coefficient", "statistic", notes)

@@ -117,11 +117,11 @@ class Pair:
 
         return here(self.among.ranks(self.i)), here(self.among.ranks(self.j))
 
-    def total(self, values: Floats) -> Floats:
+    def total(self, values: Floats) -> Any:
         """The sum over each stratum's cases."""
         frame = self.frame
         values = values if frame.counts is None else values * frame.counts
-        return values.sum(keepdims=True) if frame.stratum is None else np.bincount(frame.stratum, values, frame.width)  # type: ignore[no-any-return]
+        return values.sum(keepdims=True) if frame.stratum is None else np.bincount(frame.stratum, values, frame.width)
 
     def by_row(self, values: Floats) -> Floats:
         """Each row's value of something that its stratum has."""
@@ -161,7 +161,7 @@ def report(
     first, second = ([labels[pair[side]] for pair in variables.places] for side in (0, 1))
     terms = [f"{x}, {y}" for x, y in zip(first, second, strict=True)]
     r = np.where(n > 2, found["estimate"], np.nan)
-    undefined = np.isnan(r)
+    undefined: Any = np.isnan(r)
     columns: Columns = {name: found[name] for name in VOCABULARY if name in found}
     if undefined.any():
         columns = {name: np.where(undefined, np.nan, column) for name, column in columns.items()}

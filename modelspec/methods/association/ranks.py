@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -65,7 +66,8 @@ def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative
 def rho(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
     if "given" in pair.frame.extras:
-        return _rho(*(each[:, 0] for each in _of_ranks(pair.frame, [x.midranks, y.midranks])), level, side)
+        r, n, used = _of_ranks(pair.frame, [x.midranks, y.midranks])
+        return _rho(r[:, 0], n[:, 0], used[:, 0], level, side)
     a, b = _centred(x), _centred(y)
     spread = np.sqrt(x.total(x.sizes * a * a) * y.total(y.sizes * b * b))
     products = a.take(x.codes)
@@ -149,13 +151,15 @@ def dominance(pair: Pair, level: float, side: Side) -> Columns:
     binary = int(pair.variables[1].kind is Kind.BINARY)
     ranks, frame = pair.ranks()[1 - binary], pair.frame
     in_later = frame.predictors[binary].values
-    later = np.bincount(ranks.codes, in_later if frame.counts is None else in_later * frame.counts, len(ranks.sizes))
+    later: Any = np.bincount(
+        ranks.codes, in_later if frame.counts is None else in_later * frame.counts, len(ranks.sizes)
+    )
     groups = replace(ranks, sizes=ranks.sizes - later), replace(ranks, sizes=later)
     n, pairs = ranks.n, groups[0].n * groups[1].n
     score = 2 * ranks.total(later * _centred(ranks))
     sd = np.sqrt(pairs * (n**3 - n - ranks.ties) / (3 * n * (n - 1)))
     r = np.where(sd > 0, score / pairs, np.nan)
-    step = {"two_sided": np.sign(score), "greater": 1, "less": -1}[side]  # the continuity correction
+    step = np.sign(score) if side == "two_sided" else 1 if side == "greater" else -1  # the continuity correction
     z = (score - step) / sd
     # DeLong's variance: that of each case's own dominance over the other group.
     variance = np.zeros(len(n))

@@ -71,7 +71,7 @@ def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
         return np.bincount(cells, frame.counts, size * shape[2]).astype(float).reshape(shape)
     times = 1 if frame.counts is None else frame.counts
     both = [np.bincount(cells, times * cases, size) for cases in (frame.trials - frame.y, frame.y)]
-    return np.stack(both, axis=-1).reshape(shape)
+    return np.stack(both, axis=-1).astype(float).reshape(shape)
 
 
 def critical(level: float, side: Side) -> float:

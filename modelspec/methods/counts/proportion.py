@@ -1,6 +1,7 @@
 """One proportion, and the change in a proportion within pairs."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -89,6 +90,7 @@ def _test(k: Floats, n: Floats, test: str, null: float, level: float, side: Side
             n[:, 0],
         )[..., None]
         return {"estimate": share, "se": se, "p": p, **bounds(lower, upper, side, 0, 1)}
+    statistic: Floats
     if test == "wald":
         spread = np.where(se > 0, se, np.nan)
         statistic, (lower, upper) = (share - null) / spread, np.clip([share - z * spread, share + z * spread], 0, 1)
@@ -148,7 +150,7 @@ def mcnemar(
     else:
         found = {"statistic": z * z, "df": np.ones_like(z), "p": t_p(z, np.inf, alternative)}
         ends = proportions.wilson(gained, changed, critical(ci, "two_sided"))
-    interval = by_distinct_table(lambda *counts: proportions.tango(*counts, critical(ci, alternative)), lost, gained, n)
+    interval = by_distinct_table(partial(proportions.tango, z=critical(ci, alternative)), lost, gained, n)
     found = {"estimate": difference, "se": se, **found, **bounds(interval[0], interval[1], alternative, -1, 1)}
     estimates = Table(
         "estimates",

@@ -30,7 +30,7 @@ def _shares(node: Node, scope: Scope) -> Floats:
     if abs(shares.sum() - 1) > 1e-8:
         mend = "Give a share for each level. Ratios can be divided by their sum: [9, 3, 3, 1] / 16."
         raise SpecError(f"The shares in `null=` sum to {shares.sum():g}, not 1.", mend, node.span)
-    return shares / shares.sum()
+    return shares / shares.sum()  # type: ignore[no-any-return]
 
 
 Shares = Annotated[
@@ -94,10 +94,10 @@ def _absent_levels(sample: Crosstab) -> Iterator[str]:
     frame = sample.frame
     assert frame.response
     node = frame.response.node
-    if frame.scope.kept is None and isinstance(node, Name) and isinstance(whole := frame.scope.lookup(node), Labels):
-        absent = set(whole.levels) - set(sample.outcomes)
-        if absent:
-            yield f"Levels without cases are left out of the test: {listing(map(repr, sorted(absent)))}."
+    if frame.scope.kept is not None or frame.batches or not isinstance(node, Name):
+        return
+    if isinstance(whole := frame.scope.lookup(node), Labels) and (absent := set(whole.levels) - set(sample.outcomes)):
+        yield f"Levels without cases are left out of the test: {listing(map(repr, sorted(absent)))}."
 
 
 @method(
@@ -219,7 +219,7 @@ def _exact(
 
 
 def _occupied(table: Ints) -> Ints:
-    return table[table.any(axis=1)][:, table.any(axis=0)]  # type: ignore[no-any-return]
+    return table[table.any(axis=1)][:, table.any(axis=0)]
 
 
 def _fisher(table: Ints) -> float:

@@ -1,5 +1,6 @@
 """Two proportions: their difference, their ratio and the ratio of their odds."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -136,11 +137,11 @@ def _estimates(
     found[..., 1:] = np.exp(found[..., 1:])
     found[1:, :, 0] = found[1:, :, 0].clip(-1, 1) if test == "wald" else proportions.newcombe(k, n, z)
     if zero.any():
-        ends = by_distinct_table(lambda *cells: proportions.ratio_scores(*cells, z), *_cells(k[zero], n[zero]))
+        ends = by_distinct_table(partial(proportions.ratio_scores, z=z), *_cells(k[zero], n[zero]))
         found[1:, zero, 1:] = ends.transpose(0, 2, 1)
     if test == "exact" and (known := ~np.isnan(centre[:, 2])).any():
         found[:, known, 2] = by_distinct_table(
-            lambda *cells: exact_counts.conditional_odds_ratio(*cells, tail(level, side)), *_cells(k[known], n[known])
+            partial(exact_counts.conditional_odds_ratio, tail=tail(level, side)), *_cells(k[known], n[known])
         )
     errors = se.copy()
     errors[:, 1:] *= found[0, :, 1:]  # by the delta method
@@ -154,7 +155,7 @@ def _cells(k: Floats, n: Floats) -> tuple[Floats, ...]:
 def _fisher(k: Floats, n: Floats, where: Mask, side: Side) -> Floats:
     p = np.full((len(k), 1), np.nan)
     if where.any():
-        p[where, 0] = by_distinct_table(lambda *cells: exact_counts.fisher_p(*cells, side), *_cells(k[where], n[where]))
+        p[where, 0] = by_distinct_table(partial(exact_counts.fisher_p, side=side), *_cells(k[where], n[where]))
     return p
 
 
