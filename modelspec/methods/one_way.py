@@ -16,6 +16,7 @@ from modelspec.methods.posthoc import PostHoc
 from modelspec.methods.shapes import Grouped, GroupMoments
 from modelspec.methods.term_tests import TermSquares
 from modelspec.numerics.explained import explained_interval
+from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.moments import Moments
 from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.results.blocks import Table
@@ -47,13 +48,15 @@ def welch_anova(
     how, notes = pairwise.settle(posthoc, "games_howell", alternative, len(groups.levels))
     if how in pairwise.POOLED:
         notes.append(f"posthoc={how} assumes equal variances, which Welch's F and games_howell do not.")
-    pooling = "variance=equal pools the groups' variances"
+    liberal, instead = _too_many_small(summary.n), "Read Brown and Forsythe's F instead."
     doubts = [
-        *group_notes(groups, single, f"One row gives no variance, so Welch's F leaves out {{}}. {pooling}."),
-        *group_notes(groups, constant, f"Welch's F is undefined, since there is no spread in {{}}. {pooling}."),
+        *group_notes(groups, single, "One row gives no variance, so Welch's F leaves out {}. variance=equal does not."),
+        *group_notes(groups, constant, f"Welch's F is undefined, since there is no spread in {{}}. {instead}"),
+        Note(liberal & ~np.isnan(f), f"With so many groups this small, Welch's F rejects too often. {instead}"),
     ]
     tables = [
-        Table("tests", test, "Welch's F test", "F", lines=(F_LINE,), two_sided=True),
+        Table("tests", test, "Welch's F test", "F", lines=() if np.isnan(f).all() else (F_LINE,), two_sided=True),
+        _brown_forsythe(groups, shown=bool(liberal.any() or constant.any())),
         *_comparisons(groups, how, how in pairwise.POOLED, ci, alternative),
         groups_table(groups),
         _effects(partition(summary, groups.factor), ci),
@@ -137,6 +140,25 @@ def welch_f(groups: Moments) -> tuple[Floats, Floats, Floats]:
     k = _total(counted)
     imbalance = _total(np.where(counted, (1 - weights / _total(weights)) ** 2 / (groups.n - 1), 0)) / (k * k - 1)
     return _between(weights, groups.relative) / (k - 1) / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)
+
+
+def _too_many_small(n: Floats) -> Mask:
+    """Where Welch's test at 5% rejects a true null more than about 7% of the time; the bound is from simulation.
+
+    His correction for estimated weights is right to order 1 / df, and what it misses adds up over the groups.
+    """
+    k = _total(n > 1)
+    return (1 - 3 / k) ** 3 * _total(np.where(n > 1, (n - 1) ** -2.0, 0)) / np.sqrt(k) > 0.045
+
+
+def _brown_forsythe(groups: GroupMoments, shown: bool) -> Table:
+    """It weights groups by size rather than by precision, so it stands where a variance is 0 or poorly known."""
+    summary, n = groups.moments, groups.moments.n
+    se = np.sqrt(np.where(n > 1, summary.variance / n, np.nan))
+    test = brown_forsythe(summary.relative.T, se.T, n.T - 1, n.T)
+    columns = {"term": [groups.factor], **{name: test[name][:, None] for name in ("statistic", "df", "df2", "p")}}
+    title = "Brown and Forsythe's F test (Mehrotra's df)"
+    return Table("brown_forsythe", columns, title, "F", shown=None if shown else (), two_sided=True)
 
 
 def bartlett_k(groups: Moments) -> tuple[Floats, Floats]:

@@ -114,7 +114,7 @@ class Error(NamedTuple):
 
 @method(
     "Repeated-measures analysis of variance",
-    Route(Kind.NUMERIC, Layout.REPEATED, "each subject has a value in several cells", prepare=complete),
+    Route(Kind.NUMERIC, Layout.REPEATED, "each case is a subject with a value in several cells", prepare=complete),
     estimand="the effect of each factor and interaction on the mean",
     assumes="independent subjects, one covariance in all groups of them, and close to normally distributed means",
     r="car::Anova(idata=)",
@@ -278,4 +278,6 @@ def _cell_means(data: Measures) -> Table:
     names = [", ".join(a + b) for a, b in product(list(zip(*between, strict=True)) or [()], within)]
     cells = (data.place[:, None] * width + np.arange(width)).ravel()
     summary = moments(data.y.ravel(), cells, (data.frame.width, len(names)))
-    return groups_table(GroupMoments("", "cell", tuple(names), summary))
+    factors = ", ".join(data.frame.predictors[v].label for v in (*data.between, *data.within))
+    table = groups_table(GroupMoments("", factors, tuple(names), summary))
+    return replace(table, title="Cells", headers={"group": factors})

@@ -114,6 +114,7 @@ class TermSquares:
             shown=("term", "df", "sum_sq", "mean_sq", "statistic", "p"),
             headers={"df": "Df", "sum_sq": "Sum Sq", "mean_sq": "Mean Sq"},
             two_sided=True,
+            blanks=True,
         )
 
 

@@ -15,6 +15,7 @@ def explained_interval(f: Floats, df: Floats, df2: Floats, level: float) -> dict
     return {"lower": lower, "upper": upper}
 
 
+@np.errstate(invalid="ignore", divide="ignore")  # where a search has ended, its secant is 0 / 0
 def f_noncentralities(f: Floats, df: Floats, df2: Floats, level: float) -> Floats:
     """Along a new first axis, the two under which f is just in each tail; 0 where even that leaves it further out."""
     below = np.array([1 + level, 1 - level]).reshape(2, *[1] * f.ndim) / 2

@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from modelspec.numerics.explained import f_noncentralities
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.999])
+def test_each_end_puts_f_in_its_tail_or_is_zero(level):
+    grid = np.meshgrid(np.geomspace(1e-3, 1e4, 40), [1, 1.3, 4, 200.0], [1, 5, 60, 1e6])
+    f, df, df2 = (each.ravel() for each in grid)
+    for ends, below in zip(f_noncentralities(f, df, df2, level), [(1 + level) / 2, (1 - level) / 2], strict=True):
+        assert ((ends == 0) == (special.fdtr(df, df2, f) <= below)).all()
+        assert special.ncfdtr(df, df2, ends, f)[ends > 0] == pytest.approx(below, abs=1e-6)
+
+
+def test_a_huge_f_is_limited_by_its_denominator_alone():
+    ends = f_noncentralities(np.array([1e14]), np.array([2.0]), np.array([9.0]), 0.95)
+    assert ends[:, 0] == pytest.approx(2e14 * stats.chi2.ppf([0.025, 0.975], 9) / 9)
