@@ -205,6 +205,6 @@ def _matrices(columns: Columns, quantity: str, statistic: str, strata: int) -> l
     pairs = {"row": columns["second"], "column": columns["first"], "value": columns["estimate"]}
     title = quantity[0].upper() + quantity[1:] + "s"
     return [
-        Table("matrix", pairs, title, matrix=("row", "column", "value"), shown=None if few else ()),
+        Table("matrix", pairs, title, matrix=("row", "column", "value"), shown=None if few else (), decimals=3),
         Table("estimates", columns, "Pairs", statistic, Hypothesis(quantity), shown=shown),
     ]

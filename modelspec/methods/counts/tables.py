@@ -163,6 +163,7 @@ def independence(table: Crosstab, *, test: Test = "score", ci: Level = 0.95, ran
             {**cells, "residual": residuals.reshape(flat), "adjusted": adjusted.reshape(flat)},
             "Adjusted residuals (standard normal under independence)",
             matrix=("row", "column", "adjusted"),
+            decimals=2,
             shown=shown,
             headers=corner,
         ),
