@@ -10,7 +10,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.data.columns import Column, Labels, Numbers, as_labels
 from modelspec.data.dataset import Dataset, of_columns
-from modelspec.design.frame import Frame, Kind
+from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.syntax.nodes import Call, Node
 from modelspec.syntax.terms import Term
 
@@ -95,7 +95,12 @@ def with_terms(frame: Frame, terms: Sequence[Term]) -> Frame:
 
 def is_categorical(frame: Frame, name: str) -> bool:
     """Whether an input reaches the model through a factor, as x does in cut(x, 3), and so has no derivative."""
-    return any(name in each.node.names and each.kind is not Kind.NUMERIC for each in frame.predictors)
+    return any(name in each.node.names and _steps(each) for each in frame.predictors)
+
+
+def _steps(variable: Variable) -> bool:
+    """A plain column of 0 and 1 is a number to the model matrix."""
+    return variable.kind is not Kind.NUMERIC and (bool(variable.node.children) or isinstance(variable.column, Labels))
 
 
 def either_side(values: Numbers, seen: Numbers) -> tuple[Numbers, Numbers]:

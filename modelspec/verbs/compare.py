@@ -34,6 +34,7 @@ _HEADERS = {
     "sum_sq": "Sum of Sq",
     "r_squared_change": "R-sq. change",
 }
+_DECIMALS = {"aic": 2, "bic": 2, "log_likelihood": 2}
 
 
 @verb("compare", "compare small, large", subjects=(2, 20), passes=None)
@@ -119,7 +120,11 @@ def _compare(names: Sequence[str], models: Sequence[Model], classical: bool) -> 
     found = [criteria(model) for model in models]
     columns = {name: np.array([each.get(name, np.nan) for each in found]) for each in found for name in each}
     columns = {name: column for name, column in columns.items() if not np.isnan(column).all()}
-    tables = [Table("models", {"model": list(names), **columns}, "Models", headers={"model": "", **_HEADERS})]
+    tables = [
+        Table(
+            "models", {"model": list(names), **columns}, "Models", headers={"model": "", **_HEADERS}, decimals=_DECIMALS
+        )
+    ]
     spans = [_nesting(small, large) for small, large in pairwise(models)]
     steps = [step for step, each in enumerate(spans) if each]
     notes = [

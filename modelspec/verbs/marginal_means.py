@@ -6,7 +6,6 @@ from math import prod
 from typing import Annotated, Any
 
 import numpy as np
-from scipy import special
 
 from modelspec.arrays import Floats
 from modelspec.data.columns import Column, Numbers
@@ -18,10 +17,9 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
 from modelspec.methods.options import choice
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
+from modelspec.methods.posthoc import adjusted
 from modelspec.methods.prediction import NOT_ESTIMABLE, Estimates, averaged_rows, joined, linear
-from modelspec.numerics.multiplicity import adjust
-from modelspec.numerics.studentized_range import range_critical, range_p
-from modelspec.numerics.tails import f_p, t_critical, t_p, wald
+from modelspec.numerics.tails import wald
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node, Number
 from modelspec.verbs.declare import Request, verb
@@ -116,7 +114,7 @@ def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLe
         notes = [*fitted.scale_note(), *_notes(model.frame, cells, prediction.finite(model, found))]
         if link != "identity":
             found = prediction.finite(model, found)
-            tables.append(Table("link", labels | _tested(model, found, level, "two_sided"), shown=()))
+            tables.append(Table("link", labels | _tested(model, found.value, found.se, level), shown=()))
             notes.append(f"Means are averaged and compared on the {link} scale, and then transformed back.")
         tables += _differences(model, cells, found, posthoc, level, notes, link)
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
@@ -147,7 +145,7 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
         terms = cells.terms if compared else [name]
         title = f"Slopes in {name}" + f", on the {link} scale" * (link != "identity")
         headers = {"term": ", ".join(each.name for each in cells.compared)}
-        columns = {"term": terms, **_tested(model, found, level, "two_sided")}
+        columns = {"term": terms, **_tested(model, found.value, found.se, level)}
         tables = [Table("estimates", columns, title, _symbol(model), headers=headers)]
         notes = fitted.scale_note() + [NOT_ESTIMABLE] * bool(np.isnan(found.value).any())
         tables += _differences(model, cells, found, posthoc, level, notes, "identity")
@@ -184,8 +182,8 @@ def _symbol(model: Model) -> str:
     return "t" if np.isfinite(model.df) else "z"
 
 
-def _tested(model: Model, found: Estimates, level: float, side: Any) -> dict[str, Floats]:
-    return wald(found.value, found.se, model.df if np.isfinite(model.df) else None, level, side)
+def _tested(model: Model, value: Floats, se: Floats, level: float) -> dict[str, Floats]:
+    return wald(value, se, model.df if np.isfinite(model.df) else None, level, "two_sided")
 
 
 def _with_df(columns: Mapping[str, Floats], model: Model) -> dict[str, Any]:
@@ -220,40 +218,18 @@ def _differences(
     scale = np.concatenate([pairs.both(each.se).max(axis=1) for each in families])
     fixed = np.linalg.norm(gaps.spread, axis=1) < 1e-7 * scale
     value, se = np.where(fixed & (np.abs(gaps.value) < 1e-4 * scale), 0, gaps.value), np.where(fixed, np.nan, gaps.se)
-    t = (value / se).reshape(len(families), -1)
-    known = np.array([[(~np.isnan(each.value)).sum()] for each in families], dtype=float)
-    p, critical = _adjusted(t, known, model.df, how, level)
-    margin = np.broadcast_to(critical, t.shape).ravel() * se
-    df = {"df": model.df} if np.isfinite(model.df) else {}
-    test = {"statistic": t.ravel(), **df, "p": p.ravel()}
-    columns = {
-        **cells.labels(pairs.terms),
-        "estimate": value,
-        "se": se,
-        **test,
-        "lower": value - margin,
-        "upper": value + margin,
-    }
-    shown, adjusted = tuple(name for name in columns if name != "df"), f" ({_ADJUSTMENTS[how]})" * (size > 2)
-    title = "Differences" + f" on the {link} scale" * (link != "identity") + adjusted
+    columns = {**cells.labels(pairs.terms), **_tested(model, value, se, level)}
+    if how != "none" and size > 2:
+        known, shape = ~np.isnan(found.value).reshape(len(families), -1), (len(families), -1)
+        df = np.full((len(families), 1), min(model.df, 1e12) if how == "scheffe" else model.df)  # F needs a finite df
+        joint = adjusted(value.reshape(shape), se.reshape(shape), df, known * 1.0, how, level, "two_sided")
+        columns |= {name: joint[name].ravel() for name in ("p", "lower", "upper")}
+    shown, rule = tuple(name for name in columns if name != "df"), f" ({_ADJUSTMENTS[how]})" * (size > 2)
+    title = "Differences" + f" on the {link} scale" * (link != "identity") + rule
     tables = [Table("differences", columns, title, _symbol(model), shown=() if link in _RATIOS else shown)]
     if link in _RATIOS:
         ratios = {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
         labels = cells.labels([f"{terms[b]} / {terms[a]}" for a, b in zip(pairs.earlier, pairs.later, strict=True)])
         columns = {**columns, **labels, **ratios, "se": ratios["estimate"] * se}
-        tables.append(Table("ratios", columns, _RATIOS[link] + adjusted, _symbol(model), shown=shown))
+        tables.append(Table("ratios", columns, _RATIOS[link] + rule, _symbol(model), shown=shown))
     return tables
-
-
-def _adjusted(t: Floats, means: Floats, df: float, how: str, level: float) -> tuple[Floats, Floats]:
-    """The p-values, and the standard errors in half an interval. Each row is a family, of so many `means`."""
-    if how == "none" or t.shape[1] == 1:
-        return t_p(t, df), t_critical(df, level)
-    if how == "tukey":
-        return range_p(np.abs(t) * np.sqrt(2), means, df), range_critical(1 - level, means, df) / np.sqrt(2)
-    if how == "scheffe":
-        rank = means - 1
-        square = rank * special.fdtri(rank, df, level) if np.isfinite(df) else special.chdtri(rank, 1 - level)
-        return f_p(t * t / rank, rank, df), np.sqrt(square)
-    tests = (~np.isnan(t)).sum(axis=1, keepdims=True)
-    return adjust(t_p(t, df), how), -special.stdtrit(df, (1 - level) / 2 / tests)  # type: ignore[arg-type]

@@ -64,7 +64,9 @@ def select(request: Request, *, search: Direction = "both", by: Criterion = "aic
     # A long list of terms goes last, where it cannot push the numbers out of sight.
     columns: dict[str, Any] = {"model": labels, "terms": sizes, by: np.where(np.isfinite(scores), scores, np.nan)}
     columns = columns if search != "all" else {by: columns[by], "terms": sizes, "model": labels}
-    table = Table(name, columns, title, headers={"model": "", by: _CRITERIA[by]})
+    table = Table(
+        name, columns, title, headers={"model": "", by: _CRITERIA[by]}, decimals={by: 4 if by == "adj_r2" else 2}
+    )
 
     chosen = analyse(_plan(fitted.plan, kept), request.statement.text)
     own, dropped = chosen.output, [label for place, label in enumerate(frame.term_labels) if place not in kept]

@@ -1,6 +1,7 @@
 """`table`: models side by side, for publication."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from modelspec.syntax.nodes import Name
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.fitted import fitted, is_regression, obstacle
 
-Beside = Annotated[str, choice("What stands beside each estimate.", "se", "p", "ci")]
+Under = Annotated[str, choice("What stands under each estimate.", "se", "p", "ci")]
 Digits = Annotated[int | None, Option("Decimals; by default, enough for each row.", integer(0, 12), ("2",))]
 Ratios = Annotated[bool, Option("Give odds or rate ratios, under a logit or log link.", boolean, ("FALSE", "TRUE"))]
 _MEASURES = {
@@ -38,7 +39,7 @@ class Entry(NamedTuple):
 
 
 @verb("table", "table m1, m2", subjects=(0, 20), passes=None)
-def table(request: Request, *, show: Beside = "se", digits: Digits = None, ratios: Ratios = False) -> Output:
+def table(request: Request, *, show: Under = "se", digits: Digits = None, ratios: Ratios = False) -> Output:
     """Sets models side by side, with a column for each stratum: estimates, stars and measures of fit. The tables
     `estimates` and `fit` hold the same numbers unrounded."""
     entries, facts, notes, levels = list[Entry](), {}, [], []
@@ -59,23 +60,14 @@ def table(request: Request, *, show: Beside = "se", digits: Digits = None, ratio
         levels.append(own.level)
     terms = list(dict.fromkeys(term for entry in entries for term in entry.rows))
     measured = [name for name in ("n", *_MEASURES) if any(np.isfinite(e.measures.get(name, np.nan)) for e in entries)]
-    printed = [
-        (term, entry.heading, _cell(entry.rows[term], show, _decimals(term, entries, digits)))
-        for term in terms
-        for entry in entries
-        if term in entry.rows
-    ]
-    printed += [
-        (_MEASURES.get(name, "N"), e.heading, _measure(name, e.measures.get(name, np.nan)))
-        for name in measured
-        for e in entries
-    ]
-    # Every column has a cell in the first row, which sets their order.
-    printed = [(terms[0], entry.heading, "") for entry in entries] + printed
-    down, across, texts = (list(each) for each in zip(*{row[:2]: row for row in printed}.values(), strict=True))
+    labels = [label for term in terms for label in (term, "")] + [_MEASURES.get(name, "N") for name in measured]
+    decimals = {term: _decimals(term, entries, digits) for term in terms}
+    texts = {entry.heading: _column(entry, decimals, measured, show) for entry in entries}
+    headers = {heading: heading for heading in texts}
+    printed = Table("table", {"": labels, **texts}, headers=headers, formatted=tuple(texts), most_rows=len(labels))
     long = [{"model": entry.heading, "term": term, **row} for entry in entries for term, row in entry.rows.items()]
     tables = (
-        Table("table", {"term": down, "model": across, "cell": texts}, matrix=("term", "model", "cell")),
+        printed,
         Table("estimates", {name: [row[name] for row in long] for name in long[0]}, shown=()),
         Table(
             "fit",
@@ -142,26 +134,28 @@ def _decimals(term: str, entries: list[Entry], digits: int | None) -> int:
     return max(0, 2 - int(np.floor(np.log10(min(errors or sizes or [1])))))
 
 
-def _cell(row: Mapping[str, float], show: str, decimals: int) -> str:
-    def text(name: str) -> str:
-        value = row[name]
-        return (
-            numbers.number(value)
-            if not np.isfinite(value)
-            else f"{value:z.{decimals}f}"
-            if decimals <= 12
-            else f"{value:z.2e}"
-        )
+def _column(entry: Entry, decimals: Mapping[str, int], measured: Sequence[str], show: str) -> list[str]:
+    """Cells of one width, in which the units' digits stand in line."""
+    texts = [text for term, places in decimals.items() for text in _cells(entry.rows.get(term), show, places)]
+    texts += [_measure(name, entry.measures.get(name, np.nan)) for name in measured]
+    heads = [len(text) - len(re.sub(r"^[(\[]?[-<]?(\d+(,\d+)*|NA|Inf)", "", text)) for text in texts]
+    texts = [" " * (max(heads) - head) + text for head, text in zip(heads, texts, strict=True)]
+    return [text.ljust(max(map(len, texts))) for text in texts]
 
-    starred = text("estimate") + numbers.stars(row["p"]).strip(".").ljust(3)
-    if np.isnan(row["lower" if show == "ci" else show]):
-        return starred.rstrip()
-    beside = (
-        f"[{text('lower')}, {text('upper')}]"
-        if show == "ci"
-        else f"({text('se') if show == 'se' else numbers.p_value(row['p'], 2)})"
-    )
-    return f"{starred} {beside}"
+
+def _cells(row: Mapping[str, float] | None, show: str, decimals: int) -> tuple[str, str]:
+    """The estimate, and what stands under it."""
+    if row is None:
+        return "", ""
+    style = f"z.{decimals}f" if decimals <= 12 else "z.2e"
+    text = {name: format(value, style) if np.isfinite(value) else numbers.number(value) for name, value in row.items()}
+    under = {
+        "se": f"({text['se']})",
+        "p": f"({numbers.p_value(row['p'], 2)})",
+        "ci": f"[{text['lower']}, {text['upper']}]",
+    }
+    known = not np.isnan(row["lower" if show == "ci" else show])
+    return text["estimate"] + numbers.stars(row["p"]).strip("."), under[show] * known
 
 
 def _measure(name: str, value: float) -> str:
