@@ -1,0 +1,188 @@
+"""Delimited text, in three steps: settle the dialect, read the raw table, convert a raw column."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from modelspec import limits
+from modelspec.data import cells, files, numerals, sheets
+from modelspec.data.dataset import Dataset, Reading
+from modelspec.data.settings import Origin, Settings
+from modelspec.data.sheets import HEAD, Header, Raw
+from modelspec.errors import DataError
+
+LARGE = 2_000_000  # bytes from which Arrow's parser repays its import
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    encoding: str
+    sep: str
+    decimal: str | None  # None where the first rows do not tell
+    header: Header
+    padded: bool  # spaces stand before quotes, or line the columns up
+
+
+def read(content: bytes, name: str, settings: Settings) -> Dataset:
+    dialect = settle(content, name, settings)
+    raw = raw_table(content, name, dialect, settings)
+    origin = Origin(settings, dialect.decimal, dialect.sep == ";", lambda index: int(raw.rows[index]))
+    facts = {"Separator": _SEPARATORS.get(dialect.sep, dialect.sep)} if dialect.sep != "," else {}
+    if dialect.decimal == ",":
+        facts["Decimal mark"] = "comma"
+    if not settings.encoding and not dialect.encoding.startswith(("utf", "ascii")):
+        facts["Encoding"] = dialect.encoding
+    return sheets.dataset(dialect.header, raw, origin, convert, facts, _costly)
+
+
+def settle(content: bytes, name: str, settings: Settings) -> Dialect:
+    encoding = codecs.lookup(settings.encoding or files.encoding_of(content, name)).name
+    start = content[: 1_000_000 + 1_000 * (settings.skip or 0)]
+    head = start.decode(encoding, "replace").removeprefix("\ufeff")
+    lines = list(islice(io.StringIO(head, newline=None), HEAD + (settings.skip or 0)))
+    if len(start) < len(content) and len(lines) > 1:
+        lines.pop()  # it may be cut short
+    if re.match(r"\s*<(!doctype|html|\?xml|table)|version https://git-lfs", head[:100], re.I):
+        raise DataError(f"{name} is a web page, XML or a pointer to a file, not a table.", "Save the data as CSV.")
+    sep = settings.sep
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):  # a line for Excel
+        sep, lines[0] = sep or declared[1], "\n"
+    sep = sep or _separator(lines[settings.skip or 0 :])
+    text = "".join(lines)
+    rows = list(_records(text, sep))
+    header = sheets.find_header(rows, settings, ragged=True)
+    mark = numerals.decimal_mark({cell.strip() for row in rows[header.rows :] for cell in row})
+    if sep == "," and mark == ",":
+        mark = None  # among commas, "1,2" may as well be a list: each column says what it made of it
+    return Dialect(encoding, sep, settings.decimal or mark, header, sep == " " or (f"{sep} " in text and ' "' in text))
+
+
+def _records(text: str, sep: str) -> Iterator[list[str]]:
+    lines: Iterator[str] = io.StringIO(text, newline=None)
+    if sep == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    # R's write.table puts a backslash before a quote within quotes.
+    if sep in " \t" and re.search(r'[^\\]\\"[^\t\r\n]', text):
+        lines = (line.replace('\\"', '""') for line in lines)
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    try:
+        yield from reader
+    except csv.Error:
+        cause = (
+            f"A cell that reaches line {reader.line_num:,} is past the limit of {csv.field_size_limit():,} characters."
+        )
+        raise DataError(cause, "Look above it for a quote that is not closed.") from None
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that cuts most rows into the same number of cells, the header among them."""
+    lines = [line for line in lines if line.strip()]
+    text = "".join(lines)
+
+    def score(sep: str) -> tuple[float, int]:
+        rows = list(_records(text, sep)) if sep in text else []
+        width, count = Counter(map(len, rows[len(rows) // 3 :])).most_common(1)[0] if rows else (0, 0)
+        if width < 2:
+            return 0, 0
+        first = next(k for k, row in enumerate(rows) if len(row) == width)
+        named = not all(map(cells.is_value, rows[first][1:]))
+        values = sum(cells.is_value(cell.strip()) for row in rows[-5:] for cell in row)
+        if sep == " " and not (values and (first == 0 or named or len(rows[first - 1]) > 1 or '"' in lines[0])):
+            return 0, 0  # one column of words, or of dates with spaces in them
+        if sep in ", " and first and all(cells.is_value(line.strip()) for line in lines[first:]):
+            return 0, 0  # one column of numbers such as 1,5
+        share = count / (len(rows) - len(rows) // 3)
+        return round(share, 1) - 0.5 * (sep == " "), first == 0 or named
+
+    scores = {sep: score(sep) for sep in _SEPARATORS if sep != " " or not re.search("[\t;,]", "".join(lines[:1]))}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best][0] > 0:
+        return best
+    return next((sep for sep in "\t;," if lines and sep in lines[0]), ";" if "," in text else ",")
+
+
+def raw_table(content: bytes, name: str, dialect: Dialect, settings: Settings) -> Raw:
+    if len(content) >= LARGE and (raw := _regular_table(content, dialect, settings)):
+        return raw
+    limits.check_memory(20 * len(content))
+    text = files.decode(content, dialect.encoding, name)
+    grid = list(_records(text, dialect.sep))
+    for number, row in enumerate(grid if '"' in text else (), 1):
+        for cell in row:
+            if "\n" in cell and number not in (settings.omit or ()) and _swallowed(cell, dialect):
+                cause = f"A quote in row {number:,} of the file is not closed, and takes in the rows below it."
+                raise DataError(cause, 'Close it or take it out. Within quotes, a quote is written twice: "".')
+    return sheets.raw_table(grid, dialect.header, settings, ragged=True)
+
+
+def _swallowed(cell: str, dialect: Dialect) -> bool:
+    """Does a quoted cell with line breaks hold whole rows?"""
+    gaps = len(dialect.header.names) - 1
+    lines = cell.split("\n")
+    whole = [line for line in lines[1:] if line.count(dialect.sep) == gaps]
+    joined = len(lines) == 2 and cell.count(dialect.sep) == gaps and cell.endswith(dialect.sep)
+    return joined or any(cells.is_value(each.strip()) for line in whole for each in line.split(dialect.sep))
+
+
+def _regular_table(content: bytes, dialect: Dialect, settings: Settings) -> Raw | None:
+    """All cells as text, by Arrow. None if a row needs a closer look: the general path then finds and names it."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow_csv
+
+    header, quoted = dialect.header, b'"' in content
+    if dialect.padded or not dialect.sep.isascii():
+        return None
+    names = [str(k) for k in range(len(header.names))]
+    encoding = "utf8" if dialect.encoding in ("ascii", "utf-8", "utf-8-sig") else dialect.encoding
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names, skip_rows_after_names=header.rows, encoding=encoding),
+            arrow_csv.ParseOptions(delimiter=dialect.sep, newlines_in_values=quoted, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=dialect.encoding != "ascii" or bool(settings.encoding),
+            ),
+        )
+    except (pa.ArrowException, UnicodeError):
+        return None
+    if quoted and content.count(b"\n") not in (len(table) + header.rows, len(table) + header.rows - 1):
+        broken = (column.filter(pc.match_substring_regex(column, "[\r\n]")) for column in table.columns)
+        if any(_swallowed(re.sub("\r\n?", "\n", cell), dialect) for each in broken for cell in each.to_pylist()):
+            return None
+    rows = np.arange(header.rows + 1, header.rows + 1 + len(table))
+    if settings.omit or all(column.null_count for column in table.columns):
+        filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in table.columns])
+        if not (kept := filled & ~np.isin(rows, settings.omit or ())).all():
+            table, rows = table.filter(kept), rows[kept]
+    if len(names) > 1 and len(table) and sum(column[-1].is_valid for column in table.columns) == 1:
+        return None  # perhaps a footnote
+    return Raw(table.columns, rows)
+
+
+def convert(name: str, column: Any, origin: Origin) -> Reading:
+    if isinstance(column, tuple):
+        return cells.from_strings(name, column, origin)
+    from modelspec.data import arrow
+
+    return arrow.from_strings(name, column, origin)
+
+
+def _costly(column: Any) -> bool:
+    if isinstance(column, tuple):
+        return False
+    from modelspec.data import arrow
+
+    return arrow.costly(column)
