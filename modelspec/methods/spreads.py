@@ -143,11 +143,17 @@ class Deviations(GroupMoments):
         cells, shape = group_cells(frame)
         ranked = sort_within(frame.y, cells, shape, frame.counts)
         medians = np.nan_to_num(ranked.quantile(0.5))
-        distances = moments(np.abs(frame.y - medians.take(cells)), cells, shape, frame.counts)
+        signed = medians.take(cells)
+        np.subtract(frame.y, signed, out=signed)
+        sums = np.bincount(cells, signed if frame.counts is None else signed * frame.counts, medians.size)
+        distances = moments(np.abs(signed, out=signed), cells, shape, frame.counts)
+        # A mean is within an SD of the median, so moments about the median give those about it without loss.
+        n, shift = distances.n, sums.reshape(shape) / np.maximum(distances.n, 1)
+        values = Moments(n, medians, shift, np.maximum(distances.squares + n * (distances.mean**2 - shift**2), 0))
         # The distances carry the rounding of the values, which may be far larger than their own.
         noise = distances.squares <= distances.n * (NOISE * (np.abs(medians) + distances.rough)) ** 2
         distances = replace(distances, squares=np.where(noise, 0, distances.squares))
-        return cls(*labels(frame), moments(frame.y, cells, shape, frame.counts), distances)
+        return cls(*labels(frame), values, distances)
 
 
 _LEVENE = {

@@ -150,3 +150,8 @@ def test_term_squares_are_differences_between_weighted_fits(ss, aliased):
         squares, df = fit(others) - fit([*others, term])
         assert found["df"][term] == df
         assert found["sum_sq"][term] == pytest.approx(squares if df else np.nan, nan_ok=True)
+
+
+def test_levene_describes_the_groups_themselves():
+    found = modelspec.run("y ~ g, method=levene", grouped(A, B, C)).tables["groups"]
+    np.testing.assert_allclose(found[["mean", "sd"]], [[np.mean(s), np.std(s, ddof=1)] for s in (A, B, C)])
