@@ -90,6 +90,8 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
         columns["p_unadjusted"] = p.copy()
     for family in np.unique(families):
         p[families == family] = adjust(p[families == family], adjustment)
+    if adjustment != "none":  # the title may name the method's own adjustment
+        table = replace(table, title=table.title.partition(" (")[0])
     if tested.any():
         columns["p"] = p
     ends = bounds(lower, upper, side, *_natural_bounds(table, terms))
@@ -100,7 +102,7 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
         facts["Adjusted"] = f"p by {NAMES[adjustment]}, intervals by Bonferroni"
     notes += _notes(kind, terms, found, np.isnan(values) & defined, fell_back, extreme > 0, lower == upper)
     findings = replace(findings, facts={**findings.facts, **facts}, notes=[*findings.notes, *notes])
-    return _with_covariance(findings, found.estimates)
+    return _with_covariance(findings, found.estimates) if trial.model else findings
 
 
 def _nulls(trial: Trial, table: Table, scale: Scale) -> Floats:

@@ -75,8 +75,9 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
 
     scores = resampling.replicate(batch, total, shuffle.width, heavy=not shuffle.shortcut)
     seen = read(null.findings, 1)[0]
+    noise = 1e-9 * np.maximum(np.abs(seen), np.median(np.abs(np.nan_to_num(scores[:999], posinf=0, neginf=0)), axis=0))
     # A rearrangement without a statistic, such as one that leaves each group constant, counts against significance.
-    hits = (~(scores < seen - 1e-9 * np.maximum(np.abs(seen), np.nanmedian(np.abs(scores[:999]), axis=0)))).sum(axis=0)
+    hits = (~(scores < seen - noise)).sum(axis=0)
     p = np.where(np.isnan(seen), np.nan, np.maximum(hits, 1) / total if exact else (1 + hits) / (1 + total))
 
     for target, part in zip(targets, np.split(p, np.cumsum([len(t.terms) for t in targets])[:-1]), strict=True):
@@ -99,12 +100,12 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
 
 def _targets(trial: Trial, side: Side) -> list[Target]:
     """Overall tests, and estimates other than pairwise comparisons, whose null is not that all groups are alike."""
-    targets, model = [], trial.findings.model
+    targets, model = [], trial.model
     for table in filter(None, map(trial.findings.table, ("tests", "estimates"))):
         terms, signed = terms_of(table), table.statistic in ("t", "z") and "statistic" in table.columns
         if table.name == "tests" and len(trial.frame.terms) <= 1:
             terms = terms[:1]
-        elif table.name == "estimates" and model and len(model.coefficients) == len(terms):
+        elif table.name == "estimates" and model:
             terms = [term for term in terms if term != "(Intercept)"]
         elif table.name == "estimates" and len(terms) > 1 and any(len(v.levels) > 2 for v in trial.frame.predictors):
             continue
@@ -144,7 +145,7 @@ def _under_null(trial: Trial) -> Trial:
 
 
 def _shuffle(trial: Trial, draws: int) -> Shuffle:
-    frame, model = trial.frame, trial.findings.model
+    frame, model = trial.frame, trial.model
     if not frame.predictors:
         return _signs(trial)
     if frame.response is None:

@@ -78,7 +78,7 @@ def _way(trial: Trial, terms: list[str], with_se: bool) -> Way:
 
 def of_cases(trial: Trial, terms: list[str], draws: int, kind: str) -> Replicates:
     (units, statistic, heavy), seed, k = _way(trial, terms, kind == "t"), trial.seed("draws"), len(terms)
-    width = max(units.width, k * k if trial.findings.model else k)
+    width = max(units.width, k * k if trial.model else k)
     found = resampling.replicate(lambda batch: statistic(units.draw(seed, batch)), draws, width, heavy)
     return Replicates(
         found[:, :k],
@@ -91,7 +91,7 @@ def of_cases(trial: Trial, terms: list[str], draws: int, kind: str) -> Replicate
 
 def linear_model(trial: Trial) -> Model | None:
     """The fitted model, if its response is its fitted values plus errors; with a row for each case."""
-    model = trial.findings.model
+    model = trial.model
     if model is None or model.kind not in ("least_squares", "robust"):
         return None
     frame = model.frame.written_out()
@@ -158,7 +158,7 @@ def winsorized(trial: Trial, share: float) -> Frame:
                 values[known] = pulled_in(values[known], frame.cells()[known], counts)
                 variables[v] = with_values(each, values)
         return replace(frame, predictors=tuple(variables))
-    if frame.response.kind is not Kind.NUMERIC or (trial.findings.model and not model):
+    if frame.response.kind is not Kind.NUMERIC or (trial.model and not model):
         raise SpecError("`boot=winsorized` needs a numeric response, without family=.", "Use boot=percentile.")
     if model:
         y = model.fitted + pulled_in(model.residuals, model.frame.cells(), None)

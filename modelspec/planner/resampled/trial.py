@@ -13,6 +13,7 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import DataError
 from modelspec.methods.declare import Method
 from modelspec.methods.findings import Findings
+from modelspec.methods.model import Model
 from modelspec.methods.shapes import Regression
 from modelspec.planner.absent import blank_inestimable
 from modelspec.results.blocks import VOCABULARY, Strata, Table
@@ -74,6 +75,11 @@ class Trial:
     frame: Frame
     findings: Findings
     random: Callable[[str], np.random.Generator]  # a stream for each purpose
+
+    @property
+    def model(self) -> Model | None:
+        """The fitted model, where the estimates are its coefficients."""
+        return self.findings.model if issubclass(self.method.shape, Regression) else None
 
     def seed(self, purpose: str) -> int:
         return int(self.random(purpose).integers(2**63))
