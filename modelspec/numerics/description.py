@@ -10,7 +10,6 @@ from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE, Moments, moments
 from modelspec.numerics.order import Sorted, sort_within
 
-MAD_SCALE = 1.4826  # makes the MAD estimate a normal SD
 # Hyndman and Fan's (1996) continuous types put the k-th of n values at (k - a) / (n + 1 - a - b).
 _POSITIONS = {4: (0, 1), 5: (1 / 2, 1 / 2), 6: (0, 0), 7: (1, 1), 8: (1 / 3, 1 / 3), 9: (3 / 8, 3 / 8)}
 

@@ -14,6 +14,7 @@ from modelspec.design.stream import places
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.options import Option, integer, number
 from modelspec.numerics import description
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.order import Sorted, sort_within, trim
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
@@ -217,7 +218,7 @@ def _statistics(summary: description.Summary, sample: Sorted | None, kind: int, 
             "mode": mode,
             "modes": modes,
             "mad": mad,
-            "mad_scaled": description.MAD_SCALE * mad,
+            "mad_scaled": MAD_TO_SD * mad,
             "trimmed_mean": trimmed.mean,
             "winsorized_mean": pulled_in.mean,
             "winsorized_variance": np.where(n > 1, ~pulled_in.constant * pulled_in.squares / (n - 1), np.nan),

@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import modelspec
+from modelspec.data import batched
+from modelspec.data.frames import from_frame
 from modelspec.numerics.distributions import LAWS
 
 RANDOM = np.random.default_rng(8)
@@ -56,6 +58,37 @@ def test_factors_and_ordered():
     assert (size["mode"], size["gini"], size["entropy"]) == pytest.approx(("large", 11 / 18, stats.entropy(shares)))
     assert [found["ordered"][0][name] for name in ("q1", "median", "q3")] == ["medium", "medium", "large"]
     assert found["levels"][-1] | {"level": "TRUE", "count": 15, "share": 0.25} == found["levels"][-1]
+
+
+def test_dates_are_summarised_as_dates():
+    (row,) = tables("describe day")["dates"]
+    assert [row[name] for name in ("min", "median", "max")] == ["2024-02-01", "2024-03-01", "2024-03-31"]
+    assert row["sd_days"] == pytest.approx(np.arange(60).std(ddof=1))
+
+
+class Sevens:
+    """The table in batches of seven rows."""
+
+    names, rows = list(DATA), len(DATA)
+
+    def first(self, names):
+        return from_frame(DATA[:7][list(names)])
+
+    def map(self, names, work):
+        return (work(iter([batched.Batch("", from_frame(DATA[a : a + 7][list(names)]))])) for a in range(0, 60, 7))
+
+
+@pytest.mark.parametrize(
+    "spec", ["describe", "describe gappy + size | g, freq=times", "describe x + g, weights=times, where=yes"]
+)
+def test_batches_give_the_moments_and_counts_of_the_whole(spec, monkeypatch):
+    monkeypatch.setattr(batched, "COMFORTABLE", 0)
+    session = modelspec.Session()
+    session._workspace.tables["data"] = batched.Batched(Sevens())
+    streamed, whole = session.run(spec), modelspec.run(spec, DATA)
+    assert (streamed.n, "robust" in streamed.tables, "streamed" in streamed.notes[0]) == (whole.n, False, True)
+    for name, table in streamed.tables.items():
+        pd.testing.assert_frame_equal(table, whole.tables[name][table.columns], rtol=1e-10)
 
 
 def test_noise_has_no_shape():
