@@ -1,0 +1,70 @@
+"""Which rows are outlying in the predictors, in the response, or in both (Rousseeuw and van Zomeren 1990)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from modelspec.arrays import Floats, Mask
+from modelspec.design.frame import Kind
+from modelspec.methods.robust_regression.searched import TrimmedFit, lts_scale, trimmed
+from modelspec.methods.robust_regression.shape import RobustRegression
+from modelspec.numerics.least_squares import independent_columns
+from modelspec.numerics.matrix import of_array
+from modelspec.numerics.robust_fits.criteria import TrimmedSquares
+from modelspec.numerics.robust_fits.mcd import robust_distances, trimmed_variance
+
+RESIDUAL_CUTOFF = 2.5
+
+
+def resistant_fit(data: RobustRegression, random: np.random.Generator) -> TrimmedFit:
+    return trimmed(data, TrimmedSquares, data.n - data.n // 4, random)
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """Robust distances in the numeric predictors. A factor's levels are not far from one another."""
+
+    distances: Floats
+    dimensions: int
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, data: RobustRegression, random: np.random.Generator) -> Self:
+        used = sorted({place for term in data.frame.terms for place in term})
+        numeric = [each.values for place in used if (each := data.frame.predictors[place]).kind is Kind.NUMERIC]
+        columns = np.column_stack([np.ones(data.n), *numeric])
+        columns = columns[:, independent_columns(of_array(columns, intercept=True))][:, 1:]
+        if columns.shape[1] == 0:
+            return cls(np.zeros(data.n), 0)
+        distances, share = robust_distances(columns, random)
+        tied = f"Most rows are tied in the predictors, so distances rest on {share:.0%} of the rows and resist less."
+        return cls(distances, columns.shape[1], (tied,) * (share > max(0.89, 1 - data.n // 4 / data.n + 1e-9)))
+
+    def cutoff(self, tail: float = 0.025) -> float:
+        return float(np.sqrt(special.chdtri(self.dimensions, tail))) if self.dimensions else np.inf
+
+
+@dataclass(frozen=True)
+class Outlyingness:
+    residuals: Floats  # of LTS(0.25)
+    scale: float
+    leverage: Leverage
+
+    @classmethod
+    def of(cls, data: RobustRegression, random: np.random.Generator) -> Self:
+        fit, points = resistant_fit(data, random), data.points
+        # The raw scale is too small in few rows and too large among many outliers, so it only picks the rows to use.
+        raw = lts_scale(fit) * (1 + 5 / (data.n - data.rank))
+        counts = points.counts * (np.abs(fit.residuals) <= RESIDUAL_CUTOFF * raw)
+        variance = counts @ fit.residuals**2 / max(counts.sum() - data.rank, 1)
+        scale = np.sqrt(variance / trimmed_variance(special.chdtr(1, RESIDUAL_CUTOFF**2)))
+        return cls(fit.residuals[points.place] * points.unit, scale * points.unit, Leverage.of(data, random))
+
+    def off(self, cutoff: float = RESIDUAL_CUTOFF) -> Mask:
+        return np.abs(self.residuals) > cutoff * self.scale
+
+    @property
+    def far(self) -> Mask:
+        return self.leverage.distances > self.leverage.cutoff()

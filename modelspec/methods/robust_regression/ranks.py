@@ -1,0 +1,188 @@
+"""Theil-Sen regression, on all rows or without the bad leverage points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints
+from modelspec.errors import DataError, listing, plural
+from modelspec.methods.declare import method
+from modelspec.methods.findings import Findings
+from modelspec.methods.options import Alternative, Level
+from modelspec.methods.robust_regression.leverage import Outlyingness
+from modelspec.methods.robust_regression.shape import Inference, RobustRegression, by_name, by_principle
+from modelspec.numerics.least_squares import independent_columns
+from modelspec.numerics.matrix import of_array
+from modelspec.numerics.moments import NOISE
+from modelspec.numerics.robust_fits.m_estimation import kernel_density
+from modelspec.numerics.robust_fits.points import collapse, distinct_rows, inverse
+from modelspec.numerics.robust_fits.quantile import optimal_basis
+from modelspec.numerics.robust_fits.slopes import Slopes, merge_ties
+from modelspec.numerics.robust_fits.theil_sen import backfit, bins, somers_d
+from modelspec.numerics.tails import Side, bounds, p_value, t_critical, t_p
+
+_ESTIMAND = "the median change in the response for a unit of each column, the others held fixed"
+_TIED = (
+    "So many pairs share the median slope that its interval is that one value. "
+    "With a response of few values, robust=huber or robust=trim may say more."
+)
+
+
+@dataclass(frozen=True)
+class TheilSen:
+    x: Floats  # without the intercept
+    b: Floats
+    residuals: Floats
+    noise: float  # in a residual
+    slopes: Slopes | None  # of one predictor
+    settled: bool
+
+    @classmethod
+    def of(cls, design: Floats, y: Floats) -> Self:
+        x, slopes, settled = design[:, 1:], None, True
+        if x.shape[1] == 1:
+            slopes = Slopes(x[:, 0], y)
+            b = np.array([slopes.median()])
+        elif x.shape[1]:
+            # Backfitting may have several solutions. A start and an order of rows that the data fix pick one.
+            order, points = np.argsort(distinct_rows(np.vstack([y, x.T]))[1]), collapse(design, y, intercept=True)
+            start = points.original(points.through(optimal_basis(points.jittered, 0.5)[None])[0])[1:]
+            b, settled = backfit(x[order], y[order], start)
+        else:
+            b = np.zeros(0)
+        residuals = y - (fitted := x @ b)
+        intercept, noise = (
+            np.median(residuals),
+            100 * NOISE * float((np.abs(y) + np.abs(fitted))[:: len(y) // 999 + 1].mean()),
+        )
+        noise = min(noise, 1e-6 * np.abs(residuals - intercept)[:: len(y) // 999 + 1].mean() + noise * 1e-3)
+        return cls(x, np.r_[intercept, b], residuals - intercept, noise, slopes, settled)
+
+
+def _influence(fit: TheilSen) -> Floats:
+    """Each row's influence on Somers' D of the residuals on each predictor: (rows, predictors)."""
+    ranked = bins(fit.residuals, fit.noise)
+    return np.array([somers_d(bins(column), ranked)[1] for column in fit.x.T]).reshape(-1, len(ranked)).T
+
+
+def _invert(slopes: Slopes, se: float, df: float, level: float, side: Side) -> tuple[float, float]:
+    """The slopes at which Somers' D of the residuals is just significant (Newson 2006)."""
+    rank = int(np.floor((slopes.size + 1) / 2 - t_critical(df, level, side) * se * slopes.size / 2)) - 1
+    rank = min(rank, (slopes.size - 1) // 2) if level > 0.5 else rank
+    return (
+        -np.inf if side == "less" else slopes.at(rank),
+        np.inf if side == "greater" else slopes.at(slopes.size - 1 - rank),
+    )
+
+
+def _response_to_d(fit: TheilSen) -> Floats:
+    """How the slopes move with each predictor's D: the inverse of its secants over about two standard errors."""
+    centred, n = fit.x - np.median(fit.x, axis=0), len(fit.x)
+    points = collapse(np.column_stack([np.ones(n), centred]), fit.residuals, intercept=True)
+    ranked, steps = [bins(column) for column in fit.x.T], points.to_original[1:, 1:-1] * 3 / np.sqrt(n)
+
+    def d(step: Floats) -> Floats:
+        residuals = bins(fit.residuals - centred @ step, fit.noise)
+        return np.array([somers_d(column, residuals)[0] for column in ranked])
+
+    return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)
+
+
+def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side, wider: float = 1.0) -> Inference:
+    b, (n, width) = data.padded(fit.b), fit.x.shape
+    if not (np.abs(fit.residuals) > fit.noise).any():
+        return Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
+    df, influence = n - width - 1, _influence(fit) * wider
+    if fit.slopes:
+        se = float(np.linalg.norm(influence))
+        ends = _invert(fit.slopes, se, df, 0.95, "two_sided")
+        reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
+        influence *= np.mean(reach) / t_critical(df, 0.95) / se if se else 0
+    elif width:
+        influence = influence @ _response_to_d(fit).T * np.sqrt(n / df)
+    # The intercept is a median, moved by any error in the slopes.
+    density = kernel_density(fit.residuals, None, 0.5)
+    signs = np.where(np.abs(fit.residuals) > fit.noise, np.sign(fit.residuals), 0)
+    own = signs / 2 * np.sqrt(n / np.count_nonzero(signs)) / density.sum()
+    influence = np.column_stack([own - influence @ (density @ fit.x / density.sum()), influence])
+    if not np.isfinite(influence).all():
+        return Inference.none(b, "There are too few pairs of rows for tests or intervals.")
+    root = np.linalg.qr(influence, mode="r").T
+    found = Inference.of(b, data.covariance(root), df, level, side, facts={"Intervals": "jackknife of Somers' D"})
+    if not fit.slopes:
+        return found
+
+    columns, at = (
+        {name: np.broadcast_to(c, b.shape).copy() for name, c in found.columns.items()},
+        np.flatnonzero(data.estimable)[1],
+    )
+    ends = ends if (level, side) == (0.95, "two_sided") else _invert(fit.slopes, se, df, level, side)
+    # The test inverts the interval, so slopes of exactly zero count for the null hypothesis.
+    negative, positive = (2 * count / fit.slopes.size - 1 for count in fit.slopes.signs())
+    statistic = (max(positive, 0) - max(negative, 0)) / se
+    p = p_value(t_p(negative / se, df, "greater"), t_p(positive / se, df, "greater"), side)
+    for name, value in {"statistic": statistic, "p": p, **bounds(*ends, side)}.items():
+        columns[name][at] = value if se else np.nan
+    return replace(found, columns=columns, notes=[_TIED] * (ends[0] == ends[1]))
+
+
+def _estimate(design: Floats, y: Floats) -> Floats:
+    """Of a resample, which may have lost a column."""
+    usable = np.ptp(design[:, 1]) > 0 if design.shape[1] == 2 else independent_columns(of_array(design, True)).all()
+    return TheilSen.of(design, y).b if usable else np.full(design.shape[1], np.nan)
+
+
+def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side, notes: list[str]) -> Findings:
+    design, y = data.x[kept], data.y[kept]
+    design = np.array([design[:, 0], *map(merge_ties, design.T[1:])]).T
+    fit = TheilSen.of(design, y := merge_ties(y))
+    if not fit.settled:
+        notes = [*notes, "Backfitting did not settle, so these slopes solve its equations only roughly. Try method=mm."]
+    robustness = np.zeros(data.n)
+    robustness[kept] = 1
+
+    def resampler(random: np.random.Generator) -> Callable[[Ints], Floats]:
+        return lambda rows: data.padded(np.array([_estimate(design[each], y[each]) for each in rows]))
+
+    scale = np.median(np.abs(fit.residuals)) / 0.6745
+    summary = {"scale": scale * (scale > fit.noise), "df_residual": len(y) - data.rank}
+    lines = ("Robust residual scale: {scale} on {df_residual} degrees of freedom",)
+    inference, whole = _infer(data, fit, level, side), isinstance(kept, slice)
+    return data.report(data.padded(fit.b), summary, lines, notes, inference, robustness, resampler if whole else None)
+
+
+@method(
+    "Theil-Sen regression",
+    by_principle("rank", "takes the median slope between pairs of rows"),
+    by_name("theil_sen"),
+    estimand=_ESTIMAND,
+    assumes="independent rows, and a straight line; the spread may vary",
+)
+def theil_sen(data: RobustRegression, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
+    """The median slope of the pairs of rows whose x differ, backfitted for several predictors. The intercept is the
+    median of what the slopes leave."""
+    data.need_intercept("Theil-Sen regression")
+    return _report(data, slice(None), ci, alternative, [])
+
+
+@method(
+    "Skipped Theil-Sen regression",
+    by_name("skipped"),
+    estimand=_ESTIMAND,
+    assumes="independent rows, of which under a quarter are outliers",
+)
+def skipped(
+    data: RobustRegression, random: np.random.Generator, *, ci: Level = 0.95, alternative: Alternative = "two_sided"
+) -> Findings:
+    """Theil-Sen without the rows that `outliers` calls bad leverage points."""
+    data.need_intercept("Theil-Sen regression")
+    found = Outlyingness.of(data, random)
+    bad = found.off() & found.far
+    if bad.any() and (data.n - bad.sum() <= data.rank or not independent_columns(of_array(data.x[~bad], True)).all()):
+        raise DataError("Without the bad leverage points a coefficient cannot be estimated.", "Use method=theil_sen.")
+    rows = listing(np.unique(data.frame.rows[bad]) + 1, most=10)
+    note = f"Skipped {plural(bad.sum(), 'bad leverage point')}: row{'s' * int(bad.sum() > 1)} {rows}."
+    notes = [note if bad.any() else "There are no bad leverage points to skip.", *found.leverage.notes]
+    return _report(data, np.flatnonzero(~bad), ci, alternative, notes)

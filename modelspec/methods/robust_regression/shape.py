@@ -1,0 +1,218 @@
+"""What every robust regression starts from, and how each reports its fit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, Self, get_args
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.design.frame import Frame, Kind
+from modelspec.design.scope import Scope
+from modelspec.errors import DataError, SpecError
+from modelspec.methods.declare import Layout, Route
+from modelspec.methods.findings import Findings
+from modelspec.methods.least_squares import LinearFit, check_fit, residual_quantiles
+from modelspec.methods.model import Model
+from modelspec.methods.options import Option, pick
+from modelspec.methods.shapes import Regression, aliased_note
+from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
+from modelspec.numerics.covariance import Covariance, Sandwich
+from modelspec.numerics.matrix import of_array
+from modelspec.numerics.robust_fits.points import Points, collapse, inverse
+from modelspec.numerics.tails import Side, wald
+from modelspec.results.blocks import Table
+from modelspec.syntax.nodes import Node
+
+Fitter = Callable[[Floats], Floats]  # from resamples' counts of the distinct rows to their fits of the points
+Resampler = Callable[[np.random.Generator], Callable[[Ints], Floats]]
+
+_KINDS = ("hc3", "cluster", "hc0", "hc1", "hc2")
+
+
+def _sandwich_kind(node: Node, scope: Scope) -> Any:
+    pick(node, scope, _KINDS)
+    return get_args(StandardErrors)[1].parse(node, scope)
+
+
+Sandwiched = Annotated[
+    Sandwich,
+    Option(
+        "The kind of sandwich standard errors: how they allow for leverage, or for clusters.",
+        _sandwich_kind,
+        ("cluster(g)", "hc3", "hc2", "hc0", "hc1"),
+    ),
+]
+
+
+def by_name(name: str) -> Route:
+    return Route(Kind.NUMERIC, Layout.ANY_TERMS, f"method={name} asks for it", {"method": name})
+
+
+def by_principle(principle: str, why: str) -> Route:
+    return Route(Kind.NUMERIC, Layout.REGRESSION, f"a regression, and robust={principle} {why}", {"robust": principle})
+
+
+@dataclass(frozen=True)
+class RobustRegression(Regression):
+    estimable: Mask  # the columns that do not depend on earlier ones
+
+    @classmethod
+    def of(cls, frame: Frame) -> Self:
+        plain = LinearFit.of(frame)
+        check_fit(plain)
+        return cls(plain.frame, plain.design, ~np.isnan(plain.fit.coefficients[0]))
+
+    @cached_property
+    def x(self) -> Floats:
+        dense = self.design.matrix.dense()
+        return dense if self.estimable.all() else dense[:, self.estimable]
+
+    @cached_property
+    def points(self) -> Points:
+        return collapse(self.x, self.y, self.frame.intercept)
+
+    @property
+    def n(self) -> int:
+        return self.frame.size
+
+    @property
+    def rank(self) -> int:
+        return int(self.estimable.sum())
+
+    def need_intercept(self, what: str) -> None:
+        if not self.frame.intercept:
+            raise SpecError(f"{what} needs an intercept.", "Remove the 0 or - 1, or use method=lad or method=mm.")
+
+    def need_majority(self) -> None:
+        """Half the rows must not be so few that any fit through p of them is exact."""
+        if self.n < 2 * self.rank + 1:
+            cause = f"With {self.n} rows for {self.rank} coefficients, half the rows can always be fitted exactly."
+            raise DataError(cause, "Use fewer terms, more rows, or method=lad.")
+
+    def padded(self, estimates: Floats) -> Floats:
+        """With NaN for the aliased columns, along the last axis."""
+        full = np.full((*estimates.shape[:-1], len(self.estimable)), np.nan)
+        full[..., self.estimable] = estimates
+        return full
+
+    def covariance(self, root: Floats) -> Covariance:
+        """From a square root of the covariance of the estimable coefficients."""
+        return Covariance(np.nan_to_num(self.padded(root.T).T), np.zeros(len(self.estimable)))
+
+    def counts(self, rows: Ints) -> Floats:
+        """How often each resample holds each distinct row."""
+        cells = self.points.place[rows] + len(self.points) * np.arange(len(rows))[:, None]
+        return np.bincount(cells.ravel(), minlength=len(self.points) * len(rows)).reshape(len(rows), -1).astype(float)
+
+    def estimates(self, points: Points, fits: Floats, counts: Floats) -> Floats:
+        """Resamples' coefficients; NaN for those that one leaves open, by lacking a level, say."""
+        estimates = points.original(fits)
+        estimates[np.abs(estimates) < 1e-11 * np.abs(points.to_original).sum(axis=1)] = 0
+        return self.padded(np.where(points.undetermined(counts), np.nan, estimates))
+
+    def resampler(self, prepare: Callable[[np.random.Generator], Fitter]) -> Resampler:
+        def make(random: np.random.Generator) -> Callable[[Ints], Floats]:
+            fit = prepare(random)
+            return lambda rows: self.estimates(self.points, fit(counts := self.counts(rows)), counts)
+
+        return make
+
+    def coefficients(self, b: Floats) -> Floats:
+        """In the data's units, from a fit of the points."""
+        estimates = self.points.original(b)
+        return self.padded(
+            np.where(np.abs(estimates) < 1e-13 * np.abs(self.points.to_original).sum(axis=1), 0, estimates)
+        )
+
+    def report(
+        self,
+        coefficients: Floats,
+        summary: Mapping[str, float],
+        lines: tuple[str, ...],
+        notes: Sequence[str] = (),
+        inference: "Inference | None" = None,
+        robustness: Floats | None = None,
+        resampler: Resampler | None = None,
+    ) -> Findings:
+        """`summary` is the table `fit`, and `lines` print it."""
+        names, found = self.design.names, inference or Inference({"estimate": coefficients})
+        said = [*notes, *found.notes]
+        if not self.estimable.all():
+            said.append(aliased_note([name for name, known in zip(names, self.estimable, strict=True) if not known]))
+        model = Model(
+            "robust",
+            self.frame,
+            self.design,
+            coefficients,
+            found.covariance,
+            found.df,
+            dispersion=summary.get("scale", np.nan) ** 2,
+            robustness=robustness,
+        )
+        residuals = model.residuals
+        columns = {"term": names, **found.columns}
+        shown = tuple(name for name in columns if name != "df") if inference else None
+        tables = [
+            residual_quantiles(residuals * (np.abs(residuals) > 1e-12 * np.abs(self.frame.y)), self.frame),
+            Table("estimates", columns, "Coefficients", shown=shown),
+            Table("fit", dict(summary), "Fit", lines=lines),
+        ]
+        return Findings(tables, said, facts=found.facts or {}, model=model, resampler=resampler)
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The columns of the table `estimates`, and what a model needs of them."""
+
+    columns: Mapping[str, Floats]
+    covariance: Covariance | None = None
+    df: float = np.inf
+    notes: Sequence[str] = ()
+    facts: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, b: Floats, covariance: Covariance, df: float, level: float, side: Side, **more: Any) -> Self:
+        se = np.where(np.isnan(b) | (covariance.se == 0), np.nan, covariance.se)
+        return cls(wald(b, se, df, level, side), covariance, df, **more)
+
+    @classmethod
+    def none(cls, b: Floats, why: str) -> Self:
+        return cls(wald(b, np.full(len(b), np.nan), np.nan, 0.95, "two_sided"), notes=[why])
+
+
+def sandwich(
+    data: RobustRegression,
+    b: Floats,
+    scores: Floats,
+    slopes: Floats,
+    kind: Sandwich,
+    level: float,
+    side: Side,
+    excess: Floats | None = None,
+) -> Inference:
+    """For coefficients b at which the scores (points, p) add to zero. `slopes` are the derivatives of their psi.
+
+    The outer product of `excess` is taken from the sum of those of the scores.
+    """
+    points = data.points
+    bread = inverse(points.equations((points.counts * slopes)[None])[:, :, :-1])[0]
+    if kind in ("hc2", "hc3"):
+        # A row that fixes a coefficient alone has leverage 1, which would blow up its rounding error.
+        slack = (1 - slopes * np.vecdot(points.x @ bread, points.x)).clip(0.1, 1)
+        scores = scores / (slack if kind == "hc3" else np.sqrt(slack))[:, None]
+    # The influence of each row, in the points' units, stands in for its row of the model matrix.
+    influence, unit = (bread @ scores.T).T, Covariance(np.eye(data.rank), np.zeros(data.rank))
+    if kind == "cluster":
+        influence, weights = influence[points.place], np.ones(data.n)
+    else:
+        weights = np.sqrt(points.counts)
+    meat = filling(kind if kind == "cluster" else "hc0", unit, data.frame, of_array(influence), weights, 0 * weights)
+    if excess is not None:
+        meat = replace(meat, sums=meat.sums - np.outer(bread @ excess, bread @ excess))
+    covariance, df, notes = robust_covariance(
+        kind, data.covariance(points.to_original[:, :-1]), meat, data.n, data.rank
+    )
+    facts = describe_errors(kind, data.frame)
+    return Inference.of(b, covariance, df, level, side, notes=notes, facts=facts)

@@ -1,0 +1,190 @@
+"""What the high-breakdown regressions minimize, and a step that lowers each. All work on batches of fits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.robust_fits.points import Points, inverse, numbered, reach
+from modelspec.numerics.robust_fits.quantile import pivot
+
+
+@dataclass(frozen=True)
+class Criterion(ABC):
+    share: float  # of the cases that count
+
+    tolerance: ClassVar[float] = 1e-12  # a smaller relative fall in the objective ends the steps
+    every: ClassVar[int] = 0  # residuals that it is worth computing in order to start from every basis
+    finalists: ClassVar[int] = 6  # starts of a large problem that are followed to the end
+
+    @abstractmethod
+    def weigh(self, residuals: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        """Each fit's objective, and the rows' weights in its next step."""
+
+    @abstractmethod
+    def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
+        """Fits that should be better."""
+
+    @property
+    def smooth(self) -> "Criterion":
+        """One with fewer local optima, whose steps can prepare starts for this one."""
+        return self
+
+    def start(self, points: Points, bases: Ints) -> Floats:
+        return points.through(bases)
+
+
+def kept_weights(losses: Floats, counts: Floats, keep: Any) -> Floats:
+    """How many of each row's cases are among the `keep` with the smallest losses, for each fit in a batch."""
+    keys, bits = numbered(losses)
+    if counts.ndim == 1 and counts.max() == 1:
+        return (keys <= np.partition(keys, keep - 1)[:, keep - 1, None]).astype(float)  # type: ignore[no-any-return]
+    cut, excess = reach(keys, bits, counts, keep)
+    weights: Floats = counts * (keys <= cut[:, None])
+    weights[np.arange(len(keys)), cut & bits] -= excess
+    return weights
+
+
+class Trimmed(Criterion):
+    """The sum of the smallest losses."""
+
+    loss: ClassVar[np.ufunc] = np.abs
+
+    def keep(self, counts: Floats) -> Any:
+        """The number of cases that count, for each row of counts."""
+        return np.ceil(self.share * counts.sum(axis=-1) - 1e-6).astype(np.intp)
+
+    def weigh(self, residuals: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        losses = self.loss(residuals)
+        weights = kept_weights(losses, counts, self.keep(counts))
+        return np.vecdot(weights, losses), weights
+
+    def finish(self, points: Points, b: Floats) -> Floats:
+        """The fits of these points, from those of the points that were searched."""
+        return b
+
+    def searched(self, points: Points) -> Points:
+        return points
+
+    def _cuts(self, losses: Floats, counts: Floats, deviates: list[float]) -> Floats:
+        """Each fit's losses at the ranks that a resample's last kept case is likely to have: (ranks, fits, 1)."""
+        n, keep, order = counts.sum(), self.keep(counts), losses.argsort(axis=1)
+        reached, fits = counts[order].cumsum(axis=1), np.arange(len(losses))
+        ranks = np.clip(keep + np.sqrt(keep * (n - keep) / n) * np.array(deviates), 1, n)
+        return np.array([losses[fits, order[fits, (reached >= rank).argmax(axis=1)]] for rank in ranks])[:, :, None]
+
+    def scorer(self, points: Points, pool: Floats) -> Callable[[Floats], Floats]:
+        """A function from resamples' counts to nearly the objective of every fit in the pool, by one matrix product."""
+        # For any t, sum(min(loss, t)) - t (n - keep) is at most the objective, and equals it at the last kept loss.
+        losses = self.loss(points.residuals(pool))
+        cuts = self._cuts(losses, points.counts, [-2.2, -1.3, -0.5, 0.3, 1.2])
+        scores = (np.minimum(losses, cuts) - cuts * (1 - self.share)).reshape(-1, len(points)).T
+        return lambda counts: (counts @ scores).reshape(len(counts), len(cuts), -1).max(axis=1)
+
+
+class TrimmedSquares(Trimmed):
+    """A step is least squares on the kept cases (Rousseeuw and Van Driessen 2006)."""
+
+    loss = np.square
+
+    def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
+        return points.refit(weights, b)
+
+
+class TrimmedAbsolutes(Trimmed):
+    """The optimum passes through p rows (Hawkins and Olive 1999). A step is a simplex pivot on the kept cases."""
+
+    every = 3_000_000
+
+    def searched(self, points: Points) -> Points:
+        return points.jittered
+
+    def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
+        return points.through(pivot(points, _basis(residuals, points.width), weights, 0.5)[0])
+
+    def finish(self, points: Points, b: Floats) -> Floats:
+        return points.through(_basis(points.jittered.residuals(b), points.width))
+
+
+def _basis(residuals: Floats, width: int) -> Ints:
+    keys, bits = numbered(np.abs(residuals))
+    return np.partition(keys, width - 1)[:, :width] & bits
+
+
+class LargestKept(Trimmed):
+    """The optimum is the minimax fit of the kept cases (Stromberg 1993), and a step moves to that."""
+
+    every = 6_000_000
+
+    @property
+    def smooth(self) -> Criterion:
+        return TrimmedSquares(self.share)
+
+    def weigh(self, residuals: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        sizes = np.abs(residuals)
+        kept = kept_weights(sizes, counts, self.keep(counts)) > 0
+        return (sizes * kept).max(axis=1), kept
+
+    def start(self, points: Points, bases: Ints) -> Floats:
+        """With the intercept moved to the middle of the shortest half. For a line, one such start is the optimum."""
+        b = points.through(bases)
+        if points.intercept:
+            counts = np.ceil(points.counts / max(points.counts.mean() / 20, 1))
+            cases, keep = np.repeat(np.arange(len(points)), counts.astype(np.intp)), self.keep(counts)
+            for part in np.array_split(b, len(b) * len(cases) // 100_000 + 1):
+                ranked, fits = np.sort(points.residuals(part)[:, cases]), np.arange(len(part))
+                first = (ranked[:, keep - 1 :] - ranked[:, : len(cases) - keep + 1]).argmin(axis=1)
+                part[:, 0] += (ranked[fits, first] + ranked[fits, first + keep - 1]) / 2
+        return b
+
+    def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
+        return b + _minimax(points.x, residuals, weights)
+
+    def scorer(self, points: Points, pool: Floats) -> Callable[[Floats], Floats]:
+        sizes = np.abs(points.residuals(pool))
+        cuts = self._cuts(sizes, points.counts, [-3.5, -2.4, -1.7, -1, -0.2, 1.5])
+        within = (sizes <= cuts * (1 + 1e-9)).reshape(-1, len(points)).T.astype(np.float32)
+        least, gaps = cuts[0, :, 0], np.diff(cuts[:, :, 0], axis=0).astype(np.float32)
+
+        def interpolated(counts: Floats) -> Floats:
+            cases = (counts.astype(np.float32) @ within).reshape(len(counts), len(cuts), -1)
+            keep = self.keep(counts).astype(np.float32)[:, None, None]
+            shares = ((keep - cases[:, :-1]) / (np.diff(cases, axis=1) + 1e-3)).clip(0, 1)
+            return least + np.einsum("rkf,kf->rf", shares, gaps)  # type: ignore[no-any-return]
+
+        return interpolated
+
+
+def _minimax(x: Floats, residuals: Floats, kept: Floats) -> Floats:
+    """The change d of each fit that minimizes t, its largest kept residual, by exchanges (the dual simplex method).
+
+    A constraint is a row a of `active` with a [d, t] >= bound. A box about the fit gives the first p of them, and
+    keeps the problem bounded when the kept rows leave a direction open.
+    """
+    size, width = len(residuals), x.shape[1]
+    fits, worst = np.arange(size), (np.abs(residuals) * kept).argmax(axis=1)
+    box = 2 * np.abs(residuals[fits, worst])
+    sign = np.where(residuals[fits, worst] < 0, -1.0, 1.0)
+    active, bound = np.zeros((size, width + 1, width + 1)), np.repeat(-box[:, None], width + 1, axis=1)
+    active[:, :-1, :-1] = np.eye(width) * np.where(sign[:, None] * x[worst] > 0, -1, 1)[:, None]
+    active[:, -1, :-1], active[:, -1, -1], bound[:, -1] = sign[:, None] * x[worst], 1, box / 2
+    change, going = np.zeros((size, width)), fits
+    for _ in range(10 * width + 10):
+        fits, solver = np.arange(len(going)), inverse(active)
+        solution = (solver @ bound[:, :, None])[:, :, 0]
+        change[going] = solution[:, :-1]
+        left = (residuals - solution[:, :-1] @ x.T) * kept
+        worst = np.abs(left).argmax(axis=1)
+        sign = np.sign(left[fits, worst])
+        violated = np.abs(left[fits, worst]) - solution[:, -1] > 1e-11 * box[going]
+        if not violated.any():
+            break
+        entering = np.column_stack([sign[:, None] * x[worst], np.ones(len(going))])
+        share = (entering[:, None] @ solver)[:, 0]
+        leaving = np.where(share > 1e-9, (solver[:, -1] + 1e-12) / share.clip(1e-9), np.inf).argmin(axis=1)
+        active[fits, leaving], bound[fits, leaving] = entering, sign * residuals[fits, worst]
+        going, active, bound, residuals, kept = (each[violated] for each in (going, active, bound, residuals, kept))
+    return change

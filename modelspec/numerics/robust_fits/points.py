@@ -1,0 +1,203 @@
+"""A regression's rows in the form that searches work on, and the fits that pass through as few of them as possible.
+
+Equal rows are collapsed into one with a count, so a resample is only another vector of counts.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, combinations
+from math import comb
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+
+_STORED = 4_000_000  # numbers in a table of outer products that is worth keeping
+JITTER = 1e-8
+
+
+@dataclass(frozen=True)
+class Points:
+    """Distinct rows in sorted order, with y scaled and x whitened, both robustly. Columns must be independent."""
+
+    x: Floats
+    y: Floats
+    counts: Floats
+    place: Ints  # of each original row
+    to_original: Floats  # (p, p + 1): the coefficients in the data's units are this times [b, 1]
+    unit: float  # of y
+    intercept: bool
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def width(self) -> int:
+        return int(self.x.shape[1])
+
+    @cached_property
+    def outer(self) -> Floats:
+        """Each row's x [x y]', flattened: weights times this are the normal equations."""
+        return (self.x.T[:, None] * np.vstack([self.x.T, self.y])).reshape(-1, len(self)).T
+
+    @cached_property
+    def jittered(self) -> "Points":
+        """With y moved so slightly that no fit passes through more than p rows, where a simplex would stall."""
+        return replace(self, y=self.y + JITTER * np.random.default_rng(0).uniform(-1, 1, len(self)))
+
+    def original(self, b: Floats) -> Floats:
+        return b @ self.to_original[:, :-1].T + self.to_original[:, -1]
+
+    def take(self, rows: Ints) -> "Points":
+        return replace(self, x=self.x[rows], y=self.y[rows], counts=self.counts[rows], place=rows)
+
+    def residuals(self, b: Floats) -> Floats:
+        fitted = b @ self.x.T
+        return np.subtract(self.y, fitted, out=fitted)
+
+    def cleaned_residuals(self, b: Floats) -> Floats:
+        """Of one fit, with zero for what is only rounding."""
+        residuals = self.residuals(b)
+        noise = 1e-11 * (1 + np.abs(self.y)) + 1e-14 * abs(self.to_original[0, -1] / self.unit)
+        return residuals * (np.abs(residuals) > noise)  # type: ignore[no-any-return]
+
+    def equations(self, weights: Floats) -> Floats:
+        """X' W [X y] for each row of weights."""
+        if len(weights) > 2 and len(self) * self.width**2 <= _STORED:
+            return (weights @ self.outer).reshape(len(weights), self.width, -1)
+        return np.array([np.column_stack([(part := self.x.T * w) @ self.x, part @ self.y]) for w in weights])
+
+    def refit(self, weights: Floats, b: Floats) -> Floats:
+        """Weighted least squares. A faint pull to b leaves it in place along directions that the weights cannot see."""
+        equations = self.equations(weights)
+        return b + damped_solve(
+            equations[:, :, :-1], equations[:, :, -1] - (equations[:, :, :-1] @ b[:, :, None])[..., 0]
+        )
+
+    def through(self, bases: Ints) -> Floats:
+        """The fit through each set of p rows."""
+        return (inverse(self.x[bases]) @ self.y[bases][:, :, None])[:, :, 0]
+
+    def undetermined(self, weights: Floats) -> Mask:
+        """For each row of weights, the coefficients that the rows with weight do not fix."""
+        values, vectors = np.linalg.eigh(self.equations((weights > 0) / np.vecdot(self.x, self.x).clip(1))[:, :, :-1])
+        axes = self.to_original[:, :-1] / np.linalg.norm(self.to_original[:, :-1], axis=1, keepdims=True)
+        blind = values < 1e-12 * values[:, -1:]
+        return np.abs(axes @ (vectors * blind[:, None, :])).max(axis=2) > 1e-6  # type: ignore[no-any-return]
+
+
+def damped_solve(gram: Floats, gradient: Floats) -> Floats:
+    ridge = 1e-12 * np.abs(gram.diagonal(axis1=1, axis2=2))[:, :, None] + 1e-30
+    return np.linalg.solve(gram + ridge * np.eye(gram.shape[1]), gradient[:, :, None])[:, :, 0]
+
+
+def inverse(matrices: Floats) -> Floats:
+    try:
+        return np.linalg.inv(matrices)
+    except np.linalg.LinAlgError:  # one singular matrix fails the whole stack
+        return np.linalg.pinv(matrices)
+
+
+def distinct_rows(columns: Floats) -> tuple[Ints, Ints]:
+    """One of each distinct row, in sorted order, and every row's place among them."""
+    place, size = np.zeros(columns.shape[1], dtype=np.intp), 1
+    for column in columns:
+        levels, codes = np.unique(column, return_inverse=True)
+        place, cells = place * len(levels) + codes, size * len(levels)
+        if size > 1 and cells <= 16 * len(place):
+            occupied = np.bincount(place) > 0
+            place = (occupied.cumsum() - 1)[place]
+        elif size > 1:
+            place = np.unique(place, return_inverse=True)[1]
+        if (size := int(place.max()) + 1) == len(place):
+            break
+    rows = np.empty(size, dtype=np.intp)
+    rows[place] = np.arange(len(place))
+    return rows, place
+
+
+def collapse(x: Floats, y: Floats, intercept: bool) -> Points:
+    rows, place = distinct_rows(np.vstack([y, x.T[intercept:]]))
+    counts, table = np.bincount(place).astype(float), np.empty((x.shape[1] + 1, len(rows)))
+    x.T.take(rows, axis=1, out=table[:-1], mode="clip")
+    table[-1] = y[rows]
+
+    sample = table[:, :: len(rows) // 500 + 1]
+    centre = np.sort(sample)[:, sample.shape[1] // 2] * intercept
+    centre[0] = 0
+    table -= centre[:, None]
+    scale = np.sort(np.abs(sample))[:, sample.shape[1] // 2]
+    for j in np.flatnonzero(scale <= 1e-12 * np.abs(centre)):
+        apart = np.abs(table[j])[np.abs(table[j]) > 1e-12 * abs(centre[j])]
+        scale[j] = np.median(apart) if len(apart) else 1
+    table /= scale[:, None]
+
+    # Far rows count for no more than near ones, so that the bulk is whitened.
+    directions = table[:-1] / np.sqrt(np.einsum("ij,ij->j", table[:-1], table[:-1]).clip(1))
+    gram = directions @ directions.T
+    whiten = np.linalg.inv(np.linalg.cholesky(gram + 1e-13 * np.diag(gram.diagonal())))
+    whiten /= whiten[0, 0]
+    to_original = np.eye(x.shape[1], x.shape[1] + 1) * scale[-1] / scale
+    to_original[0] -= centre[:-1] @ to_original
+    to_original[0, -1] = centre[-1]
+    to_original[:, :-1] = to_original[:, :-1] @ whiten.T
+    return Points((whiten @ table[:-1]).T, table[-1], counts, place, to_original, float(scale[-1]), intercept)
+
+
+def bases(points: Points, count: int, random: np.random.Generator, every: int = 0) -> Ints:
+    """Sets of p independent rows: all of them if there are at most `every`, or else `count` random ones."""
+    size, width = points.x.shape
+    lengths = np.linalg.norm(points.x, axis=1)
+    x = points.x / lengths.clip(1e-300)[:, None]
+    if comb(size, width) <= max(every, count):
+        rows = np.fromiter(chain.from_iterable(combinations(range(size), width)), np.intp).reshape(-1, width)
+        if (sound := np.abs(np.linalg.det(x[rows])) > 1e-12).any():
+            return rows[sound]  # type: ignore[no-any-return]
+    # Row by row, redrawing one that adds no direction (Koller and Stahel 2017): with factors most sets are singular.
+    rows, spanned = random.integers(size, size=(count, width)), np.zeros((count, width, width))
+    for k in range(width):
+        new = _outside(spanned[:, :k], x[rows[:, k]])
+        if len(stuck := np.flatnonzero(np.vecdot(new, new) < 1e-12)):
+            reach = np.abs(_outside(spanned[stuck, :k], random.normal(size=(len(stuck), width))) @ x.T)
+            able = reach > 1e-6 * reach.max(axis=1, keepdims=True)
+            rows[stuck, k] = (able * random.random(able.shape, dtype=np.float32)).argmax(axis=1)
+            new[stuck] = _outside(spanned[stuck, :k], x[rows[stuck, k]])
+        spanned[:, k] = new / np.linalg.norm(new, axis=1, keepdims=True).clip(1e-300)
+    return rows
+
+
+def _outside(spanned: Floats, vectors: Floats) -> Floats:
+    return vectors - (vectors[:, None] @ spanned.mT @ spanned)[:, 0]  # type: ignore[no-any-return]
+
+
+def thin(points: Points, size: int, random: np.random.Generator) -> Points:
+    """About `size` random rows, with a few more of any direction that they would miss, such as a rare level's."""
+    if len(points) <= size:
+        return points
+    rows = random.choice(len(points), size, replace=False)
+    directions = points.x[rows] / np.linalg.norm(points.x[rows], axis=1, keepdims=True).clip(1e-300)
+    if np.linalg.eigvalsh(directions.T @ directions)[0] < 1:
+        rows = np.union1d(rows, bases(points, 7, random))
+    return points.take(rows)
+
+
+def numbered(values: Floats) -> tuple[Ints, int]:
+    """Values that are not negative as keys whose last bits hold their place, and the mask of those bits.
+
+    One plain sort of the keys then gives the order too, and breaks ties.
+    """
+    bits = (1 << values.shape[1].bit_length()) - 1
+    keys = values.view(np.int64) & ~bits
+    keys |= np.arange(values.shape[1])
+    return keys, bits
+
+
+def reach(keys: Ints, bits: int, weights: Floats, needed: float | Floats) -> tuple[Ints, Floats]:
+    """In each row, the key at which the weights add up to what is needed, and by how much they then exceed it."""
+    ranked, fits = np.sort(keys), np.arange(len(keys))
+    order = ranked & bits
+    if weights.ndim == 2:
+        order += fits[:, None] * keys.shape[1]
+    reached = weights.take(order).cumsum(axis=1)
+    last = (reached >= np.reshape(needed, (-1, 1))).argmax(axis=1)
+    return ranked[fits, last], reached[fits, last] - needed

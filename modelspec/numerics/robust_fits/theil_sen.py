@@ -1,0 +1,68 @@
+"""Theil-Sen regression: slopes that leave the residuals without rank correlation to any predictor."""
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints
+from modelspec.numerics.robust_fits.slopes import Slopes
+
+_BINS = 512
+
+
+def backfit(x: Floats, y: Floats, start: Floats) -> tuple[Floats, bool]:
+    """Slopes of which each is the median slope of y, less the other terms, on its column; and whether they were found.
+
+    Sweeps over the columns crawl when these are correlated, so the last few are extrapolated (Anderson 1965).
+    """
+    x = x - np.median(x, axis=0)
+    spread, width = np.abs(x).mean(axis=0), x.shape[1]
+
+    def sweep(b: Floats) -> Floats:
+        b, residuals = b.copy(), y - x @ b
+        for j, column in enumerate(x.T):
+            change = Slopes(column, residuals).median()
+            b[j] += change
+            residuals -= change * column
+        return b
+
+    tolerance = 1e-9 * np.median(np.abs(y - np.median(y))) or 1e-12 * np.ptp(y)
+    b, best, least, tried, moves = start, start, np.inf, [], []
+    for turn in range(300):
+        move = ((swept := sweep(b)) - b) * spread
+        if (size := np.abs(move).max()) <= tolerance:
+            return swept, True
+        if size < least:
+            best, least = swept, size
+        tried, moves = [*tried[-width:], swept], [*moves[-width:], move]
+        if size > 4 * least or turn % 25 == 24:  # the sweep is linear only in pieces, and this is another piece
+            tried, moves = tried[-1:], moves[-1:]
+        mix = np.linalg.lstsq(np.diff(moves, axis=0).T, move, 1e-8)[0] if len(moves) > 1 else np.zeros(0)
+        b = swept - mix @ np.diff(tried, axis=0)
+        b = swept if np.abs((b - swept) * spread).max() > 1000 * size else b
+    return best, bool(least < 1e6 * tolerance)
+
+
+def bins(values: Floats, noise: float = 0.0) -> Ints:
+    """Ranks without gaps, ties sharing one. Past 512 of them, neighbours share one too."""
+    order = np.argsort(values)
+    new = np.r_[True, np.diff(values[order]) > noise]
+    if new.sum() > _BINS:
+        starts = np.flatnonzero(new)
+        middles = (starts + np.r_[starts[1:], len(new)]) * (_BINS // 2) // (len(new) + 1)
+        new[starts[1:]] = np.diff(middles) > 0
+    codes = np.empty(len(values), dtype=np.intp)
+    codes[order] = new.cumsum() - 1
+    return codes
+
+
+def somers_d(x: Ints, residuals: Ints) -> tuple[float, Floats]:
+    """Somers' D of the binned residuals on x, and each row's jackknife influence, whose squares add to its variance."""
+    n, height = len(x), int(residuals.max()) + 1
+    cells = x * height + residuals
+    table = np.bincount(cells, minlength=(x.max() + 1) * height).reshape(-1, height)
+    others = (n - table.sum(axis=1))[x]
+    for axis in (0, 1):  # those before a cell, less those after it
+        table = 2 * table.cumsum(axis=axis) - table - table.sum(axis=axis, keepdims=True)
+    concordance = table.take(cells)
+    agree, pairs = concordance.sum(), others.sum()
+    left_out = (agree - 2 * concordance) / np.maximum(pairs - 2 * others, 1)
+    return agree / pairs, (left_out.mean() - left_out) * np.sqrt((n - 1) / n)
