@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from modelspec.errors import DataError, Error, SpecError
 
 if TYPE_CHECKING:
-    from modelspec.result import Report, Result
-    from modelspec.session import Session, run, run_file
+    from modelspec.session import Estimate, Report, Result, Session, run, run_file
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "Error", "Report", "Result", "Session", "SpecError", "run", "run_file"]
+__all__ = ["DataError", "Error", "Estimate", "Report", "Result", "Session", "SpecError", "run", "run_file"]
 
 
 def __getattr__(name: str) -> Any:
@@ -19,3 +18,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'modelspec' has no attribute {name!r}")
     globals()[name] = getattr(import_module("modelspec.session"), name)
     return globals()[name]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext modelspec` calls."""
+    import_module("modelspec.notebook").register(shell)

@@ -1,21 +1,37 @@
-"""The results that users hold: what was found, with every way to show it."""
+"""The result that users hold: what one statement found, with every way to show it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from modelspec.render import html, markdown, text
+from modelspec.errors import Error
+from modelspec.render import apa, html, latex, markdown, text
+from modelspec.render.apa import Estimate
 from modelspec.render.elements import Element
 from modelspec.render.layout import lay_out
 from modelspec.results import export
 from modelspec.results.blocks import Output
-from modelspec.syntax.script import Prose
 
 if TYPE_CHECKING:
     import pandas as pd
 
+FORMATS = {".txt": "text", ".json": "json", ".md": "markdown", ".html": "html", ".tex": "latex", ".docx": "docx"}
+
+
+def format_of(path: Path) -> str:
+    suffix = {".htm": ".html", ".markdown": ".md", "": ".txt"}.get(path.suffix.lower(), path.suffix.lower())
+    if suffix not in FORMATS:
+        raise Error(f"No format has the extension {path.suffix}.", f"Use one of {', '.join(FORMATS)}.")
+    return FORMATS[suffix]
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, ensure_ascii=False, indent=1)
+
 
 class Result:
-    """What one statement found. Printing it gives the summary in R's style."""
+    """What one statement found. Printing it gives the summary in R's style; a notebook shows it as tables."""
 
     def __init__(self, output: Output) -> None:
         self._output = output
@@ -47,6 +63,14 @@ class Result:
         """Pandas frames by name. The main one is `estimates`."""
         return export.Frames(self._output)
 
+    def estimate(self, term: str | None = None, /, **stratum: object) -> Estimate:
+        """One estimate, by its term and stratum: `estimate("educ", area="rural")`. Either may go if only one fits."""
+        return apa.find(self._output, term, stratum)
+
+    def sentence(self) -> str:
+        """The finding as a line of a paper, in APA style."""
+        return apa.sentence(self._output)
+
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
         return export.to_dict(self._output)
@@ -57,6 +81,10 @@ class Result:
     def to_html(self) -> str:
         return html.write(self._elements())
 
+    def to_latex(self) -> str:
+        """A fragment, which needs the packages booktabs, longtable and graphicx."""
+        return latex.write(self._elements())
+
     def _elements(self) -> list[Element]:
         return lay_out(self._output)
 
@@ -65,39 +93,3 @@ class Result:
 
     __repr__ = __str__
     _repr_html_ = to_html
-
-
-class Report(Sequence[Result]):
-    """The results of a spec file, in order."""
-
-    def __init__(self, parts: Sequence[Result | Prose]) -> None:
-        self._parts = parts
-        self._results = [part for part in parts if isinstance(part, Result)]
-
-    @overload
-    def __getitem__(self, index: int) -> Result: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Result]: ...
-    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
-        return self._results[index]
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    def __iter__(self) -> Iterator[Result]:
-        return iter(self._results)
-
-    def to_list(self) -> list[dict[str, Any]]:
-        """What `--format json` prints."""
-        return [result.to_dict() for result in self]
-
-    def to_markdown(self) -> str:
-        return "\n\n".join(part.text if isinstance(part, Prose) else part.to_markdown() for part in self._parts)
-
-    def to_html(self) -> str:
-        return html.page("\n".join(result.to_html() for result in self))
-
-    def __str__(self) -> str:
-        return "\n\n\n".join(map(str, self))
-
-    __repr__ = __str__

@@ -1,70 +1,117 @@
 """One Session, behind all three doors: the API, the command line and the REPL."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from modelspec.data import files, readers
-from modelspec.errors import DataError, Error, Source, SpecError, suggest
+from modelspec.data.digests import digest_of, digest_of_files
+from modelspec.data.frames import parameter
+from modelspec.errors import DataError, Error, Source, SpecError
+from modelspec.numerics import workers
 from modelspec.planner.analysis import Analysis
-from modelspec.result import Report, Result
+from modelspec.render.apa import Estimate
+from modelspec.report import Part, Provenance, Report
+from modelspec.result import Result
 from modelspec.results.blocks import Output
-from modelspec.syntax.nodes import Formula, Name, Statement
+from modelspec.syntax import documents
+from modelspec.syntax.nodes import Statement, Text
 from modelspec.syntax.parser import parse
 from modelspec.syntax.script import Prose, split
-from modelspec.verbs.declare import Answer, verbs
+from modelspec.verbs import check
+from modelspec.verbs.declare import spec_subject, verbs
 from modelspec.verbs.workspace import Workspace
+
+__all__ = ["Estimate", "Report", "Result", "Session", "run", "run_file"]
 
 
 class Session:
-    """Remembers tables, named specs and defaults between statements. `data` is a frame, a path or nothing."""
+    """Remembers tables, named specs and defaults between statements.
 
-    def __init__(self, data: Any = None) -> None:
-        self._workspace = Workspace()
+    `data` is a frame, a path or nothing. With a Dask `client`, large data and resampling are spread over its cluster.
+    """
+
+    def __init__(self, data: Any = None, *, client: Any = None) -> None:
+        self._workspace, self._client, self._provenance = Workspace(), client, Provenance()
         if isinstance(data, str | os.PathLike):
+            files.protect(Path(data))
             self._workspace.pending = partial(readers.load, data)  # a syntax error need not wait for the file
+            self._provenance.digests[Path(data).name] = partial(digest_of_files, Path(data))
         elif data is not None:
-            self._workspace.tables["data"] = readers.load(data)
+            self._add_table("data", data)
 
-    def run(self, spec: str) -> Result:
-        """Run one statement or many, and give the last result. It is empty if none has one, as `let` has not."""
-        results = [part for part in self._steps(spec) if isinstance(part, Result)]
+    def run(self, spec: str, /, **parameters: Any) -> Result:
+        """Run one statement or many, and give the last result. It is empty if none has one, as `let` has not.
+
+        A parameter is a value that the spec can use by name, or a frame that `data=` can name.
+        """
+        if not isinstance(spec, str):
+            raise SpecError(f"A spec is text, not {type(spec).__name__}.", 'It comes first: run("y ~ x", data).')
+        results = [part for part in self._parts(spec, parameters) if isinstance(part, Result)]
         return results[-1] if results else Result(Output(spec, "none"))
 
-    def run_file(self, path: str | os.PathLike[str]) -> Report:
-        """Run a spec file. Paths within it start from its folder."""
-        return Report(list(self._file_steps(Path(path))))
+    def run_file(self, path: str | os.PathLike[str], /, **parameters: Any) -> Report:
+        """Run a spec file, or the `modelspec` blocks of a Markdown document. Paths within start from its folder."""
+        return self._report(list(self._parts(Path(path), parameters)), Path(path))
 
-    def _file_steps(self, path: Path) -> Iterator[Result | Prose]:
-        script, before = files.read_text(path), self._workspace.folder
-        self._workspace.folder = path.parent
+    def _add_table(self, name: str, data: Any) -> None:
+        self._workspace.tables[name] = table = readers.load(data)
+        self._provenance.digests[f"the values of `{name}`"] = partial(digest_of, table)
+
+    def _report(self, parts: Sequence[Part], path: Path | None = None) -> Report:
+        record = Provenance([*self._provenance.seeds], {**self._provenance.digests})
+        return Report(parts, record, path.stem if path else "modelspec")
+
+    @contextmanager
+    def _script(self, script: str | Path, parameters: Mapping[str, Any]) -> Iterator[Sequence[Source | Prose]]:
+        """The pieces of a text or a file, with its folder and parameters in force."""
+        workspace = self._workspace
+        if isinstance(script, str):
+            folder, pieces = workspace.folder, split(script)
+        else:
+            cut = documents.split_document if script.suffix.lower() in documents.SUFFIXES else split
+            folder, pieces = script.parent, tuple(cut(files.read_text(script), str(script)))
+        values = {name: parameter(name, value) for name, value in parameters.items() if not is_table(value)}
+        for name in parameters.keys() - values.keys():
+            self._add_table(name, parameters[name])
+        before = workspace.folder, workspace.parameters
+        workspace.folder, workspace.parameters = folder, values
         try:
-            yield from self._steps(script, str(path))
+            yield pieces
         finally:
-            self._workspace.folder = before
+            workspace.folder, workspace.parameters = before
 
-    def _steps(self, script: str, file: str | None = None) -> Iterator[Result | Prose]:
-        if not isinstance(script, str):
-            raise SpecError(
-                f"A spec is text, not {type(script).__name__}.", 'The spec comes first: run("y ~ x", data).'
-            )
-        for part in split(script, file):
-            if isinstance(part, Prose):
-                yield part
-            elif output := self._execute(part):
-                yield Result(output)
+    def _parts(self, script: str | Path, parameters: Mapping[str, Any] | None = None) -> Iterator[Part]:
+        with self._script(script, parameters or {}) as pieces:
+            for piece in pieces:
+                yield piece
+                if isinstance(piece, Source) and (output := self._execute(piece)):
+                    yield Result(output)
+
+    def _faults(self, script: str | Path) -> list[Error]:
+        with self._script(script, {}) as pieces:
+            return list(check.faults((piece for piece in pieces if isinstance(piece, Source)), self._workspace))
 
     def _execute(self, source: Source) -> Output | None:
         workspace = self._workspace
         statement = parse(source, verbs(), workspace)
+        token = workers.CLIENT.set(self._client)
         try:
-            answer = verbs()[statement.verb].run(statement, workspace) if statement.verb else self._spec(statement)
+            if statement.verb:
+                answer = verbs()[statement.verb].run(statement, workspace)
+            else:
+                subject = spec_subject(statement, workspace)
+                answer = workspace.analysis(subject, statement.options, statement.text, whole=False)
         except Error as error:
             raise error.at(statement.span) from None
         except MemoryError:
             raise DataError("This ran out of memory.", "Use fewer rows, terms or levels.", statement.span) from None
+        finally:
+            workers.CLIENT.reset(token)
+        self._record(statement)
         if not isinstance(answer, Analysis):
             return answer
         workspace.last = answer
@@ -72,27 +119,31 @@ class Session:
             workspace.models[statement.name] = answer
         return answer.output
 
-    def _spec(self, statement: Statement) -> Answer:
-        subject, *others = statement.subjects
-        if others:
-            mend = "Join terms with +, give an option as name=value, and put each spec on its own line."
-            raise SpecError("A spec has one formula, and then options.", mend, others[0].span)
-        if not isinstance(subject, Formula) and subject.label not in self._workspace.models:
-            if statement.name and all(name in self._workspace for name in subject.names):
-                text = subject.span.text
-                mend = f"For a spec, write {statement.name} ~ {text}; for a column, let {statement.name} = {text}"
-                raise SpecError("`=` names a spec, and this has no ~.", mend, statement.span)
-            unknown = isinstance(subject, Name) and subject.name not in self._workspace
-            if unknown and (mend := suggest(subject.label, [*verbs(), *self._workspace.models])):
-                raise SpecError(f"`{subject.label}` is neither a verb nor a named spec.", mend, subject.span)
-        return self._workspace.analysis(subject, statement.options, statement.text, whole=False)
+    def _record(self, statement: Statement) -> None:
+        workspace, record = self._workspace, self._provenance
+        if statement.verb not in ("data", "set"):
+            record.seeds.append(workspace.seed({} if statement.verb == "let" else statement.options))
+        elif statement.verb == "data" and workspace.current in workspace.tables:
+            subject = statement.subjects[0]
+            if isinstance(subject, Text) and not subject.span.text.startswith('"""'):
+                path = files.input_path(workspace.folder, subject.value)
+                record.digests[path.name] = partial(digest_of_files, path)
+            elif len(table := workspace.tables[workspace.current]):
+                record.digests[f"the values of `{workspace.current}`"] = partial(digest_of, table)
 
 
-def run(spec: str, data: Any = None) -> Result:
-    """Run one statement or many on `data` (a frame, a path or nothing), and give the last result."""
-    return Session(data).run(spec)
+def is_table(value: Any) -> bool:
+    return isinstance(value, Mapping) or hasattr(value, "columns")
 
 
-def run_file(path: str | os.PathLike[str], data: Any = None) -> Report:
+def run(spec: str, data: Any = None, *, client: Any = None, **parameters: Any) -> Result:
+    """Run one statement or many on `data` (a frame, a path or nothing), and give the last result.
+
+    Pass Python values by name, never by pasting: `run("y ~ x, where=age > least", data, least=40)`.
+    """
+    return Session(data, client=client).run(spec, **parameters)
+
+
+def run_file(path: str | os.PathLike[str], data: Any = None, *, client: Any = None, **parameters: Any) -> Report:
     """Run a spec file, and give all its results in order."""
-    return Session(data).run_file(path)
+    return Session(data, client=client).run_file(path, **parameters)

@@ -18,8 +18,8 @@ def _reader() -> Callable[[str], str]:
     return PromptSession[str]().prompt
 
 
-def repl(data: str | None) -> int:
-    session, read = Session(data), _reader()
+def repl(data: str | None, client: object = None) -> int:
+    session, read = Session(data, client=client), _reader()
     while True:
         try:
             script = read("> ")

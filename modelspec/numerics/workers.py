@@ -4,7 +4,6 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -15,15 +14,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 _THREADS = 4  # more would hold more batches in memory, and gain little
 CLIENT: ContextVar[Any] = ContextVar("client", default=None)
-
-
-@contextmanager
-def using(client: Any) -> Iterator[None]:
-    token = CLIENT.set(client)
-    try:
-        yield
-    finally:
-        CLIENT.reset(token)
 
 
 def spread(work: Callable[[T], R], items: Iterable[T], threads: bool = False) -> Iterator[R]:

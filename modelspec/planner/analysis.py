@@ -66,7 +66,7 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         plan.method.name,
         plan.method.title,
         tuple(stacked.tables),
-        (*reading_notes(frame), *stacked.notes),
+        (*_guesses(plan), *reading_notes(frame), *stacked.notes),
         plan.route.why,
         int(stacked.n.sum()),
         dropped + stacked.dropped,
@@ -77,6 +77,13 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         frame.strata,
     )
     return Analysis(plan, output, stacked)
+
+
+def _guesses(plan: Plan) -> tuple[str, ...]:
+    """What was guessed in reading the columns that the spec uses."""
+    data = plan.frame.scope.data
+    nodes = (plan.formula, *plan.options.values(), *(each.node for each in plan.frame.predictors))
+    return () if data is None else data.notes_on({name: None for node in nodes for name in node.names})
 
 
 def _event(frame: Frame) -> dict[str, str]:

@@ -42,7 +42,7 @@ def plan(
 ) -> Plan:
     """Large data are streamed where the method allows, unless the `whole` frame is wanted."""
     routing.check_names(given)
-    if "seed" in given:
+    if "seed" in given:  # of a named spec that runs again
         scope = replace(scope, seed=read(SEED, given["seed"], scope))
     # Defaults that every method takes. The others wait for the choice of method.
     early = {**{name: defaults[name] for name in ("where", "freq") if name in defaults}, **given}

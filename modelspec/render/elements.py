@@ -1,6 +1,6 @@
 """What every writer must be able to print. All text is plain: a writer escapes it for its format."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from modelspec.results.blocks import Figure
 
@@ -18,6 +18,7 @@ class Fields(NamedTuple):
 
 class Lines(NamedTuple):
     lines: tuple[str, ...]
+    small: bool = False  # a legend or a footer
 
 
 class Grid(NamedTuple):
@@ -27,15 +28,54 @@ class Grid(NamedTuple):
     numeric: tuple[bool, ...]  # numbers align right or on the decimal point, text left
     footer: str = ""
 
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns, strict=True))
+
+    def fractions(self, place: int) -> list[int]:
+        """How many characters each cell of a column lacks after its decimal point, for the points to line up."""
+        tails = [len(text) - text.index(".") if "." in text else 0 for text in self.columns[place]]
+        return [max(tails) - tail if tail and self.numeric[place] else 0 for tail in tails]
+
 
 class Notes(NamedTuple):
     notes: tuple[str, ...]
 
 
 class Listing(NamedTuple):
-    """Verbatim text, such as code."""
+    """Verbatim text."""
 
     text: str
+    kind: Literal["code", "statement", "error"] = "code"
 
 
-Element = Heading | Fields | Lines | Grid | Notes | Listing | Figure
+class Run(NamedTuple):
+    """A stretch of prose in one style."""
+
+    text: str
+    bold: bool = False
+    italic: bool = False
+    code: bool = False
+    link: str = ""  # always http, https or mailto
+
+
+class Paragraph(NamedTuple):
+    runs: tuple[Run, ...]
+    heading: int = 0
+    marker: str = ""  # of a list item: "-" or "1."
+    depth: int = 0  # of lists and quotations
+
+    @property
+    def text(self) -> str:
+        return "".join(run.text for run in self.runs)
+
+
+Element = Heading | Fields | Lines | Grid | Notes | Listing | Paragraph | Figure
+
+
+def runs_of(note: str) -> tuple[Run, ...]:
+    """Our own sentences put names in backticks, which the richer formats set as code."""
+    parts = note.split("`")
+    if len(parts) % 2 == 0:
+        return (Run(note),)
+    return tuple(Run(part, code=place % 2 == 1) for place, part in enumerate(parts) if part)

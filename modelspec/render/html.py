@@ -2,43 +2,97 @@
 
 import base64
 from collections.abc import Sequence
+from functools import cache
 from html import escape
+from importlib import resources
 
-from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes
+from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes, Paragraph, Run, runs_of
+
+# The page can load nothing and run nothing.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+# Quarto restyles tables, and Jupyter reads $...$ as mathematics, unless they are told not to.
+_AS_IS = 'class="modelspec tex2jax_ignore mathjax_ignore"'
+
+
+@cache
+def _style(name: str) -> str:
+    return resources.files("modelspec.render").joinpath(name).read_text(encoding="utf-8")
 
 
 def write(elements: Sequence[Element]) -> str:
-    return '<section class="modelspec">\n' + "\n".join(map(_block, elements)) + "\n</section>"
+    """A fragment that carries its own style, for a notebook or another page."""
+    return f"<div {_AS_IS}>\n<style>{' '.join(_style('result.css').split())}</style>\n{_blocks(elements)}\n</div>"
 
 
-def page(body: str) -> str:
-    return f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>modelspec</title>\n{body}\n</html>'
+def page(elements: Sequence[Element], title: str, footer: Sequence[str]) -> str:
+    lines = "".join(f"<p>{escape(line)}</p>" for line in footer)
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>{escape(title)}</title>
+<style>
+{_style("page.css")}{_style("result.css")}</style>
+</head>
+<body>
+<main class="modelspec">
+{_blocks(elements)}
+</main>
+<footer>{lines}</footer>
+</body>
+</html>"""
+
+
+def _blocks(elements: Sequence[Element]) -> str:
+    return "\n".join(map(_block, elements))
+
+
+def _runs(runs: Sequence[Run]) -> str:
+    def marked(run: Run) -> str:
+        text = escape(run.text)
+        for tag, on in (("code", run.code), ("em", run.italic), ("strong", run.bold)):
+            text = f"<{tag}>{text}</{tag}>" if on else text
+        return f'<a href="{escape(run.link)}">{text}</a>' if run.link else text
+
+    return "".join(map(marked, runs))
 
 
 def _block(element: Element) -> str:
     match element:
         case Heading(text, level):
-            return f"<h{level + 2}>{escape(text)}</h{level + 2}>"
+            return f'<h{level + 2} class="{"result" if level == 1 else "stratum"}">{escape(text)}</h{level + 2}>'
         case Fields(items):
-            return "<p>" + "<br>".join(f"<b>{escape(label)}:</b> {escape(value)}" for label, value in items) + "</p>"
-        case Lines(lines):
-            return "<p>" + "<br>".join(map(escape, lines)) + "</p>"
+            pairs = (f"<dt>{escape(k)}</dt><dd>{_runs([Run(v, code=k == 'Call')])}</dd>" for k, v in items)
+            return f"<dl>{''.join(pairs)}</dl>"
+        case Lines(lines, small):
+            return f'<p class="{"small" if small else "lines"}">{"<br>".join(map(escape, lines))}</p>'
         case Notes(notes):
-            return "\n".join(f'<p class="note"><b>Note:</b> {escape(note)}</p>' for note in notes)
-        case Listing(text):
-            return f"<pre>{escape(text)}</pre>"
-        case Grid(title, headers, columns, numeric, footer):
-
-            def row(tag: str, texts: Sequence[str]) -> str:
-                sides = ("right" if right else "left" for right in numeric)
-                cells = (
-                    f'<{tag} style="text-align:{s}">{escape(t)}</{tag}>' for s, t in zip(sides, texts, strict=True)
-                )
-                return f"<tr>{''.join(cells)}</tr>"
-
-            caption = title and f"<caption>{escape(title)}</caption>"
-            body = "\n".join(row("td", texts) for texts in zip(*columns, strict=True))
-            table = f"<table>{caption}<thead>{row('th', headers)}</thead>\n<tbody>\n{body}\n</tbody></table>"
-            return table + (footer and f"<p>{escape(footer)}</p>")
+            return "\n".join(f'<p class="note"><strong>Note.</strong> {_runs(runs_of(note))}</p>' for note in notes)
+        case Listing(text, kind):
+            return f'<pre class="{kind}">{escape(text)}</pre>'
+        case Paragraph(runs, heading) if heading:
+            return f"<h{heading}>{_runs(runs)}</h{heading}>"
+        case Paragraph(runs, _, marker, depth) if depth:
+            bullet = marker and f'<span class="marker">{"•" if marker == "-" else marker}</span>'
+            return f'<p class="item" style="margin-left:{1.6 * depth:g}em">{bullet}{_runs(runs)}</p>'
+        case Paragraph(runs):
+            return f"<p>{_runs(runs)}</p>"
+        case Grid():
+            return _table(element)
     image = base64.b64encode(element.draw("png")).decode()
     return f'<img alt="{escape(element.description)}" src="data:image/png;base64,{image}">'
+
+
+def _table(grid: Grid) -> str:
+    kinds = [' class="number"' if right else "" for right in grid.numeric]
+    head = "".join(f'<th scope="col"{kind}>{escape(text)}</th>' for kind, text in zip(kinds, grid.headers, strict=True))
+    columns = [
+        [f"<td{kind}>{escape(text)}{'&numsp;' * lack}</td>" for text, lack in zip(texts, grid.fractions(k), strict=True)]
+        for k, (kind, texts) in enumerate(zip(kinds, grid.columns, strict=True))
+    ]
+    body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    caption = grid.title and f"<caption>{escape(grid.title)}</caption>"
+    table = f'<table data-quarto-disable-processing="true">{caption}\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody></table>'
+    return f'<div class="wide">{table}</div>' + (grid.footer and f'<p class="small">{escape(grid.footer)}</p>')

@@ -34,7 +34,7 @@ def lay_out(output: Output) -> list[Element]:
         ]
     elements += [element for table in tables for element in _show(table, output)]
     if any(isinstance(each, Grid) and _is_starred(each) for each in elements):
-        elements.append(Lines((numbers.LEGEND,)))
+        elements.append(Lines((numbers.LEGEND,), small=True))
     elements += [*map(Listing, output.listings.values()), *output.figures]
     return elements + [Notes(output.notes)] * bool(output.notes)
 

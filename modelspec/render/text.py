@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes
+from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes, Paragraph
 
 WIDTH = 80
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a level must not be able to steer the terminal
@@ -32,6 +32,11 @@ def _lines(element: Element) -> Iterator[str]:
                 yield from _wrap(note, "Note: ")
         case Listing(text):
             yield text
+        case Paragraph(heading=1 | 2):
+            yield from _wrap(f"{'#' * element.heading} {element.text}")
+        case Paragraph(_, _, marker, depth):
+            lead = "  " * (depth - bool(marker)) + f"{marker} " * bool(marker)
+            yield from textwrap.wrap(element.text, WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead))
         case Grid():
             yield from _grid(element)
         case _:
@@ -50,11 +55,9 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _pad(header: str, cells: Sequence[str], numeric: bool) -> list[str]:
-    texts = [text.replace("\n", " ") for text in (header, *cells)]
-    if numeric:  # align on the decimal point
-        tails = [len(text) - text.index(".") if "." in text else 0 for text in cells]
-        texts[1:] = [text + " " * (max(tails) - tail if tail else 0) for text, tail in zip(cells, tails, strict=True)]
+def _pad(grid: Grid, place: int) -> list[str]:
+    cells = (text + " " * lack for text, lack in zip(grid.columns[place], grid.fractions(place), strict=True))
+    texts, numeric = [text.replace("\n", " ") for text in (grid.headers[place], *cells)], grid.numeric[place]
     width = max(map(_width, texts))
     return [" " * (width - _width(text)) + text if numeric else text + " " * (width - _width(text)) for text in texts]
 
@@ -63,7 +66,7 @@ def _grid(grid: Grid) -> Iterator[str]:
     """A grid that is too wide goes on below, with its labels again, as in R."""
     if grid.title:
         yield grid.title + ":" * ("?" not in grid.title)
-    columns = [_pad(*column) for column in zip(grid.headers, grid.columns, grid.numeric, strict=True)]
+    columns = [_pad(grid, place) for place in range(len(grid.columns))]
     labels = grid.numeric.index(True) if any(grid.numeric) else len(columns)
     widths = [_width(column[0]) for column in columns]
     gap = "  " if sum(widths) + 2 * len(widths) - 2 <= WIDTH else " "

@@ -21,9 +21,10 @@ _GOES_ON = re.compile(r"(?:[-+*/^:%~|&!<>=,]|[\w.)\]`\"']\s+(?:and|or|in|of))$")
 
 
 class Prose(NamedTuple):
-    """Markdown from `#'` lines."""
+    """Markdown from `#'` lines, or from a `document` whose code blocks are the script."""
 
     text: str
+    document: bool = False
 
 
 def _statements(script: str) -> Iterator[tuple[int, int, bool]]:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from modelspec.methods.options import Parameter, arguments, parameters_of
 from modelspec.methods.registry import import_all
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output
-from modelspec.syntax.nodes import Keyword, Node, Statement
+from modelspec.syntax.nodes import Formula, Keyword, Name, Node, Statement
 from modelspec.verbs.workspace import Workspace
 
 Answer = Output | Analysis | None  # an Analysis can be named, and becomes the last model
@@ -89,7 +89,30 @@ class Verb:
         uses_options = self.parameters.keys() & {*statement.options, *workspace.defaults}
         scope = request.scope if uses_options and self.name != "data" else Scope(None, workspace.parameters)
         with np.errstate(all="ignore"):
-            return self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
+            answer = self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
+        names = [name for node in (*statement.subjects, *request.options.values()) for name in node.names]
+        if isinstance(answer, Output) and self.name != "data" and (data := request.scope.data) is not None:
+            guesses = data.notes_on(names) if any(name in data for name in names) else ()
+            return replace(answer, notes=tuple(dict.fromkeys([*guesses, *answer.notes])))
+        return answer
+
+
+def spec_subject(statement: Statement, workspace: Workspace) -> Node:
+    """The formula or name that a statement without a verb runs."""
+    subject, *others = statement.subjects
+    if others:
+        mend = "Join terms with +, give an option as name=value, and put each spec on its own line."
+        raise SpecError("A spec has one formula, and then options.", mend, others[0].span)
+    if isinstance(subject, Formula) or subject.label in workspace.models:
+        return subject
+    if statement.name and all(name in workspace for name in subject.names):
+        name, text = statement.name, subject.span.text
+        mend = f"For a spec, write {name} ~ {text}; for a column, let {name} = {text}"
+        raise SpecError("`=` names a spec, and this has no ~.", mend, statement.span)
+    unknown = isinstance(subject, Name) and subject.name not in workspace
+    if unknown and (mend := suggest(subject.label, [*verbs(), *workspace.models])):
+        raise SpecError(f"`{subject.label}` is neither a verb nor a named spec.", mend, subject.span)
+    return subject
 
 
 _VERBS: dict[str, Verb] = {}

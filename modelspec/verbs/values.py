@@ -34,7 +34,7 @@ def let(request: Request) -> None:
         if len(value) not in (1, table.rows):
             cause = f"This has {len(value):,} values, and the table has {table.rows:,} rows."
             raise SpecError(cause, "Give one value, or one for each row; n() is their number.", keyword.value.span)
-        table = table.with_column(name, stretch(value, table.rows))
+        table = table.with_column(name, stretch(value, table.rows), keyword.value.names)
     workspace.tables[workspace.current] = table
 
 

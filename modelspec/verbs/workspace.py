@@ -42,8 +42,11 @@ class Workspace:
 
     def scope(self, options: Mapping[str, Keyword]) -> Scope:
         data = self.table(options["data"].value if "data" in options else None)
+        return Scope(data, self.parameters, self.seed(options))
+
+    def seed(self, options: Mapping[str, Keyword]) -> int:
         seed = options.get("seed") or self.defaults.get("seed")
-        return Scope(data, self.parameters, read(SEED, seed, Scope(None, self.parameters)) if seed else DEFAULT_SEED)
+        return int(read(SEED, seed, Scope(None, self.parameters))) if seed else DEFAULT_SEED
 
     def plan(self, subject: Node, options: Mapping[str, Keyword], whole: bool = True) -> Plan:
         """The plan of a formula, or of a named spec on its own table with any further options.
