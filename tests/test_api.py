@@ -17,7 +17,9 @@ def tables(*arguments, **parameters):
 
 
 def test_python_values_go_in_by_name():
-    assert tables("y ~ x, where=x > least, ci=level", DATA, least=1, level=0.9) == tables("y ~ x, where=x > 1, ci=0.9", DATA)
+    assert tables("y ~ x, where=x > least, ci=level", DATA, least=1, level=0.9) == tables(
+        "y ~ x, where=x > 1, ci=0.9", DATA
+    )
     assert tables("y ~ x, alternative=side", DATA, side="less") == tables("y ~ x, alternative=less", DATA)
     assert tables("y ~ x, data=other", other=DATA) == tables("outcome ~ x", DATA, outcome=DATA["y"])
     assert modelspec.run("y ~ 1, where=g == which", DATA, which=DATA["g"][0]).n == 4

@@ -29,7 +29,9 @@ def _parser() -> argparse.ArgumentParser:
     for each in (parser, run, check):
         unset = None if each is parser else argparse.SUPPRESS  # so that they may stand before the command too
         each.add_argument("--data", metavar="PATH", default=unset, help="the table to start with")
-        each.add_argument("--scheduler", metavar="ADDRESS", default=unset, help="a Dask cluster to spread the work over")
+        each.add_argument(
+            "--scheduler", metavar="ADDRESS", default=unset, help="a Dask cluster to spread the work over"
+        )
     formats = ("text", "json", "markdown", "html", "latex", "docx")
     run.add_argument("--format", choices=formats, help="by default that of OUT's extension, else text")
     run.add_argument("-o", dest="out", type=Path, metavar="OUT", help="write to this file")

@@ -79,7 +79,9 @@ def _rows(table: Table | None, stratum: int | None = None) -> list[Row]:
 def _estimate(row: Row, table: Table, output: Output) -> Estimate:
     term = str(row.get("term", ""))
     named = table.hypothesis.quantity if table.hypothesis and "ratio" not in term else _symbol(term)
-    bounded = (table.hypothesis is not None or table.name == "effects" or named != term) and bool(_BOUNDED.search(named))
+    bounded = (table.hypothesis is not None or table.name == "effects" or named != term) and bool(
+        _BOUNDED.search(named)
+    )
     numbers = {name: float(row[name]) for name in VOCABULARY[1:] if is_number(row.get(name))}
     return Estimate(term, **numbers, level=output.level, bounded=bounded)
 
@@ -107,7 +109,9 @@ def _stratum(output: Output, wanted: Mapping[str, object]) -> int | None:
     if len(found := [s for s, levels in enumerate(strata) if labels.items() <= levels.items()]) == 1:
         return found[0]
     calls = (", ".join(f"{name}={level!r}" for name, level in levels.items()) for levels in strata)
-    raise SpecError("This does not name one stratum.", f"Give {listing(calls, 'or', most=6)}." if strata else "It has none.")
+    raise SpecError(
+        "This does not name one stratum.", f"Give {listing(calls, 'or', most=6)}." if strata else "It has none."
+    )
 
 
 def _symbol(term: str) -> str:
@@ -136,7 +140,9 @@ def _effect(output: Output, stratum: int | None, source: str | None = None) -> l
     """The first effect size; in a factorial design, that of this term."""
     for row in _rows(table := output.table("effects"), stratum):
         if table and "estimate" in row and row.get("source", source) == source:
-            name = _symbol(row["term"].removeprefix(f"{source} (").removesuffix(")") if "source" in row else row["term"])
+            name = _symbol(
+                row["term"].removeprefix(f"{source} (").removesuffix(")") if "source" in row else row["term"]
+            )
             return [f"{name} = {figure(row['estimate'], bool(_BOUNDED.search(name)))}"]
     return []
 
@@ -209,7 +215,9 @@ def sentence(output: Output) -> str:
     if output.strata is None or sizes is None or sizes.stratum is None:
         said.append(("", list(_clauses(output, None))))
     elif len(sizes) <= 4 or across is None:
-        said += [(f"With {output.strata.label(s)}, ", list(_clauses(output, s))) for s in sizes.stratum.tolist()[:_MOST]]
+        said += [
+            (f"With {output.strata.label(s)}, ", list(_clauses(output, s))) for s in sizes.stratum.tolist()[:_MOST]
+        ]
     if across and sizes:
         rows = [row for row in _rows(across) if "p" in row]
         rows = [row for row in rows if row["term"] != "(Intercept)"] or rows

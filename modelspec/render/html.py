@@ -89,10 +89,14 @@ def _table(grid: Grid) -> str:
     kinds = [' class="number"' if right else "" for right in grid.numeric]
     head = "".join(f'<th scope="col"{kind}>{escape(text)}</th>' for kind, text in zip(kinds, grid.headers, strict=True))
     columns = [
-        [f"<td{kind}>{escape(text)}{'&numsp;' * lack}</td>" for text, lack in zip(texts, grid.fractions(k), strict=True)]
+        [
+            f"<td{kind}>{escape(text)}{'&numsp;' * lack}</td>"
+            for text, lack in zip(texts, grid.fractions(k), strict=True)
+        ]
         for k, (kind, texts) in enumerate(zip(kinds, grid.columns, strict=True))
     ]
     body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     caption = grid.title and f"<caption>{escape(grid.title)}</caption>"
-    table = f'<table data-quarto-disable-processing="true">{caption}\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody></table>'
+    rows = f"<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>"
+    table = f'<table data-quarto-disable-processing="true">{caption}\n{rows}</table>'
     return f'<div class="wide">{table}</div>' + (grid.footer and f'<p class="small">{escape(grid.footer)}</p>')

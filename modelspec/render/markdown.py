@@ -50,7 +50,11 @@ def _block(element: Element) -> str:
         case Listing(text):
             return f"{_fenced(text, 3)}\n{text}\n{_fenced(text, 3)}"
         case Paragraph(runs, heading, marker, depth):
-            lead = "   " * (depth - 1) + f"{marker} " if marker else "> " * bool(depth) + "#" * heading + " " * bool(heading)
+            lead = (
+                "   " * (depth - 1) + f"{marker} "
+                if marker
+                else "> " * bool(depth) + "#" * heading + " " * bool(heading)
+            )
             return lead + "".join(map(_run, runs))
         case Grid(title, headers, _, numeric, footer):
             rows = [map(escape, headers), ("---:" if right else ":---" for right in numeric)]

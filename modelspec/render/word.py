@@ -48,7 +48,10 @@ def _add(made: Any, element: Element) -> None:
         case Heading(text, level):
             _fill(made.add_heading(level=level + 2), [Run(text)])
         case Fields(items):
-            lines = ((Run("\n" * bool(k) + f"{a}: ", italic=True), Run(b, code=a == "Call")) for k, (a, b) in enumerate(items))
+            lines = (
+                (Run("\n" * bool(k) + f"{a}: ", italic=True), Run(b, code=a == "Call"))
+                for k, (a, b) in enumerate(items)
+            )
             _fill(made.add_paragraph(), [run for line in lines for run in line], 9.5)
         case Lines(texts, small):
             _fill(made.add_paragraph(), [Run("\n".join(texts))], 8 if small else None)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec.design.functions import FUNCTIONS
 from modelspec.design.evaluate import evaluate
+from modelspec.design.functions import FUNCTIONS
 from modelspec.errors import Error, Source
 from modelspec.methods.options import read
 from modelspec.planner import routing

@@ -48,7 +48,9 @@ def test_the_input_is_never_the_output(folder):
     assert (folder / "d.csv").read_text() == CSV
 
 
-@pytest.mark.parametrize("arguments", [["run"], ["run", "a", "-e", "b"], ["run", "-e", "show 1", "-o", "a.pdf"], ["go"]])
+@pytest.mark.parametrize(
+    "arguments", [["run"], ["run", "a", "-e", "b"], ["run", "-e", "show 1", "-o", "a.pdf"], ["go"]]
+)
 def test_a_wrong_command_line_exits_with_2(arguments):
     with pytest.raises(SystemExit, match="2"):
         main(arguments)
@@ -89,7 +91,9 @@ def test_a_markdown_document_is_woven(folder, capsys):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "-e", "y ~ ~ x", "--data", "d.csv"]])
 def test_help_and_a_syntax_error_import_no_pandas(arguments):
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "modelspec", *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "modelspec", *arguments], capture_output=True, text=True, check=False
+    )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "modelspec.cli.main" in imported
     assert not imported & {"pandas", "scipy.stats", "formulaic", "matplotlib", "prompt_toolkit"}

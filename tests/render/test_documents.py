@@ -13,8 +13,8 @@ from markdown_it import MarkdownIt
 import modelspec
 
 LEVEL = r"<img src=x> *a*_b_|$c$ \end{x} [l](u) 5% #&~^ αß日"
-SCRIPT = rf"""#' # A <script>document.title = "ran"</script> report
-#' Text with **bold**, `code`, \input{{x}}, [a link](https://example.org/a%20b#c), [another](javascript:x())
+SCRIPT = r"""#' # A <script>document.title = "ran"</script> report
+#' Text with **bold**, `code`, \input{x}, [a link](https://example.org/a%20b#c), [another](javascript:x())
 #' and ![an image](https://example.org/i.png).
 #'
 #' 1. first
@@ -42,7 +42,9 @@ def program(*names):
 
 
 def run(*command, folder):
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=180, check=True).stdout
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=180, check=True
+    ).stdout
 
 
 def test_the_footer_has_versions_the_seed_and_the_hash_of_the_data(folder):
@@ -84,5 +86,15 @@ def test_word_has_real_tables(folder):
 
 def test_the_word_file_opens_in_libreoffice(folder):
     profile = f"-env:UserInstallation={(folder / 'office').as_uri()}"
-    run(program("libreoffice", "soffice"), profile, "--headless", "--convert-to", "txt:Text", "--outdir", "out", "r.docx", folder=folder)
+    run(
+        program("libreoffice", "soffice"),
+        profile,
+        "--headless",
+        "--convert-to",
+        "txt:Text",
+        "--outdir",
+        "out",
+        "r.docx",
+        folder=folder,
+    )
     assert "Welch Two Sample t-test" in (folder / "out" / "r.txt").read_text("utf-8", "replace")

@@ -25,7 +25,9 @@ def test_a_column_shares_its_decimals(values, texts):
 
 def test_a_regression_reads_as_in_r():
     """R: summary(lm(mpg ~ wt, mtcars))"""
-    lines = [" ".join(line.split()) for line in str(modelspec.run("mpg ~ wt", DATA / "datasets-mtcars.csv")).splitlines()]
+    lines = [
+        " ".join(line.split()) for line in str(modelspec.run("mpg ~ wt", DATA / "datasets-mtcars.csv")).splitlines()
+    ]
     assert "Estimate Std. Error t value Pr(>|t|) 2.5 % 97.5 %" in lines
     assert "wt -5.3445 0.5591 -9.559 1.29e-10 *** -6.4863 -4.2026" in lines
     assert "Residual standard error: 3.046 on 30 degrees of freedom" in lines
@@ -46,7 +48,11 @@ def test_a_level_cannot_steer_the_terminal():
             "The difference in means (VC - OJ) was −3.70, 95% CI [−7.57, 0.17], t(55.31) = −1.92, p = .061, "
             "d = −0.49 (Welch Two Sample t-test, N = 60).",
         ),
-        ("~ mpg + wt", "mtcars", "The correlation of mpg and wt was −.87, 95% CI [−.93, −.74], t(30) = −9.56, p < .001"),
+        (
+            "~ mpg + wt",
+            "mtcars",
+            "The correlation of mpg and wt was −.87, 95% CI [−.93, −.74], t(30) = −9.56, p < .001",
+        ),
         ("weight ~ feed, variance=equal", "chickwts", "For feed, F(5, 65) = 15.36, p < .001, η² = .54"),
         ("Height ~ 1, null=74, alternative=greater", "trees", "tested against 74, t(30) = 1.75, p = .045 (one-tailed)"),
     ],
