@@ -12,7 +12,6 @@ from modelspec.data.digests import digest_of, digest_of_files
 from modelspec.data.frames import parameter
 from modelspec.errors import DataError, Error, Source, SpecError
 from modelspec.numerics import workers
-from modelspec.planner.analysis import Analysis
 from modelspec.render.apa import Estimate
 from modelspec.report import Part, Provenance, Report
 from modelspec.result import Result
@@ -104,7 +103,8 @@ class Session:
                 answer = verbs()[statement.verb].run(statement, workspace)
             else:
                 subject = spec_subject(statement, workspace)
-                answer = workspace.analysis(subject, statement.options, statement.text, whole=False)
+                again = None if statement.options else workspace.outputs.get(subject.label)
+                answer = again or workspace.analysis(subject, statement.options, statement.text, whole=False)
         except Error as error:
             raise error.at(statement.span) from None
         except MemoryError:
@@ -112,12 +112,7 @@ class Session:
         finally:
             workers.CLIENT.reset(token)
         self._record(statement)
-        if not isinstance(answer, Analysis):
-            return answer
-        workspace.last = answer
-        if statement.name:
-            workspace.models[statement.name] = answer
-        return answer.output
+        return answer and workspace.keep(None if statement.verb == "data" else statement.name, answer)
 
     def _record(self, statement: Statement) -> None:
         workspace, record = self._workspace, self._provenance

@@ -76,6 +76,12 @@ def _each_level(node: Node, scope: Scope, batch: Dataset) -> Ints:
     return _firsts(as_labels(_value(node, scope, batch)).codes)
 
 
+def _outside_terms(frame: Frame) -> list[Variable]:
+    """The response, unless it is counts, and the columns that options name."""
+    response = [frame.response] if frame.response and frame.trials is None else []
+    return [*response, *(each for variables in frame.extras.values() for each in variables)]
+
+
 def with_derived(data: Dataset, name: str, node: Node, scope: Scope) -> Dataset | None:
     """`let` on a large table: the column is computed in each batch. None where it must be computed whole."""
     if not isinstance(data, Batched) or not _can_stream([node], data):
@@ -103,12 +109,12 @@ class _Recipe:
         except NoRows:
             return np.arange(min(batch.rows, _SAMPLE))
         rows = [np.arange(min(frame.size, _SAMPLE)), _firsts(frame.cells())]
-        alone = [[each] for each in (frame.response, frame.extra("se")) if each and frame.trials is None]
+        alone = [[each] for each in _outside_terms(frame)]
         for variables in [*alone, *([frame.predictors[v] for v in term] for term in frame.terms)]:
             if factors := [(each.codes, len(each.levels)) for each in variables if each.levels]:
                 rows.append(_firsts(cross([(frame.cells(), frame.width), *factors])[0]))
         picked = [frame.rows[np.concatenate(rows)]]
-        for variable in filter(None, [frame.response, *frame.predictors]):
+        for variable in (*frame.predictors, *_outside_terms(frame)):
             if variable.kind is Kind.NUMERIC and variable.values.ndim == 1:  # a value that is neither 0 nor 1
                 values = getattr(_value(variable.node, self.scope, batch), "values", np.zeros(1))
                 picked.append(np.flatnonzero(np.abs(values * (values - 1)) > 0)[:1])
@@ -234,5 +240,5 @@ def _from_head(recipe: _Recipe, head: Dataset) -> Frame | None:
         frame = recipe.frame(head)
     except Error:
         return None
-    kinds = {each.kind for each in (frame.response, *frame.predictors) if each}
-    return frame.take(slice(_SAMPLE)) if kinds == {Kind.NUMERIC} and not (frame.strata or frame.extra("se")) else None
+    plain = all(each.kind is Kind.NUMERIC for each in (*frame.predictors, *_outside_terms(frame)))
+    return frame.take(slice(_SAMPLE)) if plain and frame.strata is None else None

@@ -66,6 +66,11 @@ class Shape:
     streams: ClassVar[bool] = False
 
     @classmethod
+    def can_stream(cls, frame: Frame) -> bool:
+        """Whether it streams for variables of these kinds."""
+        return cls.streams
+
+    @classmethod
     def of(cls, frame: Frame) -> Self:
         raise TypeError(f"{cls.__name__} must say how it is made from a frame")
 

@@ -1,7 +1,7 @@
 """Carry out a plan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.shapes import Regression
 from modelspec.planner import resample, stack
 from modelspec.planner.absent import blank_inestimable
+from modelspec.planner.doubts import doubts
 from modelspec.planner.notes import reading_notes
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
@@ -47,6 +48,8 @@ def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
             findings = resample.apply(plan.resampling, findings, frame, random, plan.method, plan.arguments)
         if plan.frame.strata and issubclass(plan.method.shape, Regression):
             findings = blank_inestimable(findings, frame, plan.frame)
+        if said := doubts(plan, frame, findings):
+            findings = replace(findings, notes=[*findings.notes, *said])
     return findings
 
 

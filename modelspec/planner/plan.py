@@ -57,7 +57,7 @@ def plan(
         inherited = {name: keyword for name, keyword in inherited.items() if name not in way.route.when}
     options = {**inherited, **given}
     resampling = resample.settle(way.method, given, inherited, scope)
-    if frame.batches and (whole or resampling or way.route.prepare or not way.method.shape.streams):
+    if frame.batches and (whole or resampling or way.route.prepare or not way.method.shape.can_stream(frame)):
         _check_room(frame, way.method)
         frame = model_frame(formula, options, scope)
     elif options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:

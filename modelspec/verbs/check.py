@@ -66,7 +66,7 @@ def _unknown_names(statement: Statement, workspace: Workspace) -> Iterator[Error
     if statement.verb in ("data", "set", "power") or "data" in statement.options:
         return
     roots = [*statement.subjects, *(each for name, each in statement.options.items() if name in _EXPRESSIONS)]
-    scope, seen = workspace.scope({}), {".", *workspace.models}
+    scope, seen = workspace.scope({}), {".", *workspace.models, *workspace.outputs}
     for root in roots:
         named_model = isinstance(root, Formula) and root.response and root.response.label in workspace.models
         if (isinstance(root, Name) and statement.verb is None) or (named_model and statement.verb):
@@ -104,7 +104,10 @@ def _request(statement: Statement, workspace: Workspace) -> None:
     for subject in statement.subjects:
         if isinstance(subject, Formula) and subject.response and subject.response.label in workspace.models:
             own = workspace.models[subject.response.label].plan.frame.scope
-            for name in (node for part in subject.children[1:] for node in part.walk() if isinstance(node, Name)):
-                own.lookup(name)
+            for column in (node for part in subject.children[1:] for node in part.walk() if isinstance(node, Name)):
+                own.lookup(column)
         elif isinstance(subject, Formula) or subject.label in workspace.models:
-            _plan(replace(statement, options=dict(request.options)), workspace, subject)
+            name = statement.name if verb.nameable else None
+            _plan(replace(statement, name=name, options=dict(request.options)), workspace, subject)
+    if statement.name and statement.name not in workspace.models:
+        workspace.outputs[statement.name] = Output(statement.text, verb.name)

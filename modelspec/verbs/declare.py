@@ -73,7 +73,7 @@ class Verb:
             raise SpecError(
                 f"`{self.name}` {'needs more' if few else 'does not take this'}.", f"Write: {self.usage}", span
             )
-        if statement.name and not self.nameable:
+        if statement.name and inspect.signature(self.compute).return_annotation is None:
             cause = f"`{self.name}` gives nothing that a later statement can use."
             raise SpecError(cause, f"Remove `{statement.name} =`.", statement.span)
         others = {name: keyword for name, keyword in statement.options.items() if name not in self.parameters}
@@ -103,7 +103,7 @@ def spec_subject(statement: Statement, workspace: Workspace) -> Node:
     if others:
         mend = "Join terms with +, give an option as name=value, and put each spec on its own line."
         raise SpecError("A spec has one formula, and then options.", mend, others[0].span)
-    if isinstance(subject, Formula) or subject.label in workspace.models:
+    if isinstance(subject, Formula) or subject.label in {*workspace.models, *workspace.outputs}:
         return subject
     if statement.name and all(name in workspace for name in subject.names):
         name, text = statement.name, subject.span.text

@@ -11,6 +11,7 @@ from modelspec.errors import Error, SpecError, suggest
 from modelspec.methods.options import SEED, read
 from modelspec.planner.analysis import Analysis, analyse
 from modelspec.planner.plan import Plan, plan
+from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Keyword, Name, Node, word
 
 
@@ -24,6 +25,8 @@ class Workspace:
     pending: Callable[[], Dataset] | None = None  # loads the first table, when a statement needs it
     models: dict[str, Analysis] = field(default_factory=dict)
     last: Analysis | None = None
+    outputs: dict[str, Output] = field(default_factory=dict)  # the named results of verbs that give no model
+    shown: Output | None = None  # the last result of any statement
     defaults: dict[str, Keyword] = field(default_factory=dict)
     parameters: Mapping[str, Column] = field(default_factory=dict)
 
@@ -81,10 +84,26 @@ class Workspace:
             analyse(self.replan(analysis.plan, {}), analysis.output.spec) if analysis.plan.frame.batches else analysis
         )
 
+    def keep(self, name: str | None, answer: Analysis | Output) -> Output:
+        """Remember a statement's result as the last one, and under its name."""
+        if name:
+            self.models.pop(name, None)
+            self.outputs.pop(name, None)
+        if isinstance(answer, Analysis):
+            self.last, self.shown = answer, answer.output
+            self.models.update({name: answer} if name else {})
+            return answer.output
+        self.outputs.update({name: answer} if name else {})
+        self.shown = self.shown if answer.figures else answer  # a second plot is of the same result
+        return answer
+
     def named(self, node: Node) -> Analysis:
         name = node.name if isinstance(node, Name) else None
         if name in self.models:
             return self.models[name]
+        if name in self.outputs:
+            cause = f"`{name}` is the result of `{self.outputs[name].method}`, not a spec."
+            raise SpecError(cause, "It can be shown again by its name, or plotted.", node.span)
         if name is None or name in self:
             mend = f"A spec has a ~, as in y ~ x. For a value, write: show {node.span.text}"
             raise SpecError(f"`{node.span.text}` is not a spec.", mend, node.span)
