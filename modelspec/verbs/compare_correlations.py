@@ -30,7 +30,7 @@ def compare_correlations(spec: str, first: Analysis, second: Analysis, ci: float
         cause = f"These are different coefficients: {first.output.title}, and {second.output.title}."
         raise SpecError(cause, "Give both specs the same method.")
     frames, notes = (first.plan.frame, second.plan.frame), []
-    n = np.array([frame.reduce(Frame.cases)[0] for frame in frames])
+    n = np.array([frame.cases()[0] for frame in frames])
     test: dict[str, Any]
     if not _same_rows(*frames):
         name, title, why = "fisher_z", "Fisher's z test of two correlations", "the two share no rows"
@@ -99,8 +99,6 @@ def _same_rows(first: Frame, second: Frame) -> bool:
     """True if all rows are shared, and False if none is."""
     if not first.shares_table(second):
         return False
-    if first.batches or second.batches:
-        raise DataError("Correlations of data past memory cannot be compared.", "Load the columns as a table.")
     common = np.isin(first.rows, second.rows).sum()
     if common == first.size == second.size or not common:
         return bool(common)
