@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec.design.frame import Kind
-from modelspec.errors import DataError
+from modelspec.design.frame import Frame, Kind
 from modelspec.methods.association.pairs import Columns, Pair, report
 from modelspec.methods.association.pearson import Products, pearson, product_moment
 from modelspec.methods.association.ranks import dominance, rho
@@ -18,6 +17,14 @@ from modelspec.numerics.proportions import noncentrality_ends
 from modelspec.numerics.tails import Side, chi_squared_p
 
 
+class Mixed(Products):
+    """Variables of any kinds. Ranks need all the rows at once."""
+
+    @classmethod
+    def can_stream(cls, frame: Frame) -> bool:
+        return all(each.kind in Kind.NUMERIC | Kind.BINARY for each in frame.predictors)
+
+
 @method(
     "Correlation matrix",
     Route(Kind.NONE, Layout.MATRIX, "three or more variables and no response"),
@@ -26,14 +33,12 @@ from modelspec.numerics.tails import Side, chi_squared_p
     r='cor(use="pairwise.complete.obs")',
     columns=("given",),
 )
-def correlation_matrix(variables: Products, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
+def correlation_matrix(variables: Mixed, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
     """Every pair on its complete rows, with Holm's adjustment. Numbers and binaries get Pearson's r, an ordered
     variable a rank correlation, and a factor Cramer's V."""
     frame = variables.frame
-    if all(each.kind in Kind.NUMERIC | Kind.BINARY for each in frame.predictors):
+    if Mixed.can_stream(frame):
         return pearson(variables, ci=ci, alternative=alternative)
-    if frame.batches:
-        raise DataError("Of data past memory a matrix takes numbers and binaries only.", "Add method=pearson.")
     names = {(pair.i, pair.j): _coefficient(pair, alternative) for pair in variables.pairs()}
 
     def coefficient(pair: Pair) -> Columns:
