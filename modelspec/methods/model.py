@@ -91,13 +91,15 @@ class Model:
 
     @cached_property
     def observations(self) -> float:
-        """As R's `nobs` and BIC count them: rows, repeated by freq=. A row of `cases of total` is one."""
-        return self.frame.reduce(observations)
+        return observations(self.frame)
 
     @property
     def df_residual(self) -> float:
         return self.observations - self.rank
 
 
-def observations(batch: Frame) -> float:
-    return float(batch.size if batch.counts is None else batch.counts.sum())
+def observations(frame: Frame) -> float:
+    """As R's `nobs` and BIC count them: rows, repeated by freq=. A row of `cases of total` is one."""
+    if frame.trials is None:
+        return float(frame.cases().sum())
+    return frame.reduce(lambda batch: float(batch.size if batch.counts is None else batch.counts.sum()))

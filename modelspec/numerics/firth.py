@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.numerics.families import BINOMIAL
+from modelspec.numerics.families import LOGIT
 from modelspec.numerics.glm import GlmFit, Response, first_step, predictor
 from modelspec.numerics.newton import Likelihood, Sums, inverse_root
 from modelspec.numerics.passes import Block, Cases, Dense, Passes, Reduce
@@ -19,33 +19,38 @@ def firth(response: Response, cases: Cases, batches: Reduce | None = None) -> Gl
     passes, start = first_step(response, Passes.of(cases, batches))
     plain = response.likelihood(passes)
 
-    def evaluate(point: Floats) -> Sums:
+    def evaluate(point: Floats, exact: bool = False) -> Sums:
         sums = plain.evaluate(point)
         root = inverse_root(sums.information)
-        score, gram, third = passes.sum(partial(_penalty, point, root), dense=True)
-        information = sums.information + gram
-        if len(point) <= _EXACT:
-            exact = sums.information + third[0] + third[1] @ third[1].T / 2
-            information = exact if np.isfinite(inverse_root(exact)).all() else information
-        return Sums(sums.deviance + 2 * np.log(root.diagonal()).sum(), sums.score + score, information)
+        penalty = passes.sum(partial(_penalty, point, root, exact), dense=True)
+        if exact:
+            third = passes.sum(partial(_third_moments, point, root), dense=True)
+            penalty = replace(penalty, information=penalty.information + third @ third.T / 2)
+        return sums + replace(penalty, deviance=2 * np.log(root.diagonal()).sum())
 
-    likelihood = Likelihood(evaluate, plain.size, plain.unit)
+    observed = partial(evaluate, exact=True) if len(start) <= _EXACT else None
+    likelihood = Likelihood(evaluate, plain.size, plain.unit, observed)
     best = likelihood.maximise(start)
     root = inverse_root(plain.evaluate(best.point).information) if best.converged else best.root
     return GlmFit(response, passes, likelihood, replace(best, root=root))
 
 
-def _penalty(point: Floats, root: Floats, block: Block, cases: Cases) -> np.ndarray:
-    """The penalty's score; a curvature that is always positive; and the two sums that make its exact curvature."""
+def _row_terms(point: Floats, root: Floats, block: Block, cases: Cases) -> tuple[Floats, Floats, Floats]:
+    """p (1 - p), 1 - 2 p, and the columns in units of their information."""
     assert isinstance(block, Dense)
     eta = predictor(point, block, cases)
-    variance, skew = BINOMIAL.link.slope(eta), -np.tanh(eta / 2)  # p (1 - p) and 1 - 2 p
-    whitened = root.T @ block.columns
+    return LOGIT.slope(eta), -np.tanh(eta / 2), root.T @ block.columns
+
+
+def _penalty(point: Floats, root: Floats, exact: bool, block: Block, cases: Cases) -> Sums:
+    """The penalty acts as half a leverage more of each outcome in each row, which also gives a rough curvature."""
+    variance, skew, whitened = _row_terms(point, root, block, cases)
     leverage = cases.weighted(variance) * np.einsum("ij,ij->j", whitened, whitened)
-    parts, third = np.empty(3, dtype=object), np.zeros(2, dtype=object)
-    if len(point) <= _EXACT:
-        tilted = whitened * cases.weighted(variance * skew)
-        third[0] = block.gram(leverage * (3 * variance - 0.5))
-        third[1] = np.hstack([block.columns @ (tilted * column).T for column in whitened])
-    parts[:] = block.sums(leverage * skew / 2), block.gram(leverage * variance), third
-    return parts
+    return Sums(0, block.sums(leverage * skew / 2), block.gram(leverage * (3 * variance - 0.5 if exact else variance)))
+
+
+def _third_moments(point: Floats, root: Floats, block: Block, cases: Cases) -> Floats:
+    """The derivatives of the whitened information, one flattened matrix for each parameter."""
+    variance, skew, whitened = _row_terms(point, root, block, cases)
+    tilted = whitened * cases.weighted(variance * skew)
+    return np.hstack([block.sums((tilted * column).T) for column in whitened])

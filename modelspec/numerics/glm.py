@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from math import sqrt
 
 import numpy as np
 
@@ -42,11 +43,10 @@ class Response:
     @property
     def size(self) -> float:
         """Of the terms that cancel in the deviance."""
-        if self.family.support == "real":
-            return self.spread + (self.spread * self.weight) ** 0.5 * abs(self.mean)
         if self.family.support == "share":
             return self.weight
-        return self.spread + self.weight * self.mean**2 / float(self.family.variance(np.array(self.mean)))
+        level = self.weight * self.mean**2 / float(self.family.variance(np.array(self.mean)))
+        return self.spread + (level if self.family.support == "count" else sqrt(max(self.spread, 0) * level))
 
     def likelihood(self, passes: Passes) -> Likelihood:
         one = _logistic if self.binary and self.family.link is LOGIT else partial(scoring, self.family)
@@ -187,7 +187,7 @@ def _constant(response: Response, passes: Passes) -> Floats:
 
 def _from_pilot(response: Response, cases: Cases, batches: Reduce | None) -> GlmFit | None:
     """Most steps are taken on a sample, if that fixes every coefficient."""
-    if response.rows < _PILOT * max(1000, 100 * cases.matrix.width):
+    if min(response.rows / _PILOT, len(cases.y)) < max(1000, 100 * cases.matrix.width):
         return None
     every = max(round(_PILOT * len(cases.y) / response.rows), 1)
     sample = cases.take(np.arange(0, len(cases.y), every))

@@ -95,8 +95,7 @@ class Likelihood:
             root, variances, ridge = _steady_root(now.information)
             first, effects = root if first is None else first, now.score @ root
             if fixed is not None:
-                barred = np.linalg.qr((fixed @ root).T)[0]
-                effects -= barred @ (effects @ barred)
+                effects -= _least_move(fixed @ root, fixed @ root @ effects)
             step, gain = root @ effects, float(effects @ effects)
             if not np.isfinite(gain):
                 break
@@ -125,8 +124,16 @@ class Likelihood:
 
     def held(self, near: Maximum, rows: Floats, values: Floats) -> Maximum:
         """The maximum among points with `rows @ point == values`, sought from another one."""
-        move = np.linalg.lstsq(rows @ near.root, values - rows @ near.point)[0]
+        move = _least_move(rows @ near.root, values - rows @ near.point)
         return self.maximise(near.point + near.root @ move, rows)
+
+
+def _least_move(rows: Floats, gaps: Floats) -> Floats:
+    """The shortest x with `rows @ x == gaps`. QR would leak rounding errors into directions whose scale is vast."""
+    if len(rows) == 1:
+        return rows[0] * (gaps[0] / (rows[0] @ rows[0]))  # type: ignore[no-any-return]
+    root = inverse_root(rows @ rows.T)
+    return root @ (gaps @ root) @ rows
 
 
 def inverse_root(information: Floats, ridge: float = 0.0) -> Floats:

@@ -107,7 +107,7 @@ class Passes:
         matrix = cases.matrix
         centre = np.zeros(matrix.width)
         for part, place in zip(matrix.parts, matrix.places, strict=True):
-            if matrix.intercept and not isinstance(part, Coded):
+            if matrix.intercept and matrix.rows and not isinstance(part, Coded):
                 some = np.sort(part[:: matrix.rows // 256 + 1])
                 centre[place] = some[len(some) // 2]
         return cls(cases, batches, centre, np.arange(matrix.width))

@@ -1,11 +1,13 @@
 """Likelihood-ratio tests of single coefficients, and the profile intervals that invert them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.numerics.newton import Likelihood, Maximum
+
+_PATIENCE = 30  # failed fits in one search, as happen where a link cannot reach the value
 
 
 @dataclass
@@ -17,6 +19,7 @@ class Profile:
     row: Floats
     dispersion: float = 1.0
     known: dict[float, Maximum] = field(default_factory=dict)  # each fit starts from the nearest of these
+    failures: int = 0
 
     def __post_init__(self) -> None:
         self.estimate = float(self.row @ self.best.point)
@@ -30,11 +33,15 @@ class Profile:
     def _at(self, value: float, depth: int = 4) -> Maximum:
         if value in self.known:
             return self.known[value]
+        if self.failures > _PATIENCE:
+            return replace(self.best, converged=False)
         nearest = min(self.known, key=lambda each: abs(each - value))
         fit = self.likelihood.held(self.known[nearest], self.row[None], np.array([value]))
         if fit.converged:
             self.known[value] = fit
-        elif depth and self._at((nearest + value) / 2, depth - 1).converged:  # too long a leap
+            return fit
+        self.failures += 1
+        if depth and self._at((nearest + value) / 2, depth - 1).converged:  # it was too long a leap
             return self._at(value, depth - 1)
         return fit
 
@@ -42,7 +49,7 @@ class Profile:
         """Where the distance reaches `critical`, sought in doubling strides from the estimate; else infinite."""
         from scipy.optimize import brentq
 
-        inside = self.estimate
+        inside, self.failures = self.estimate, 0
         for _ in range(strides):
             distance = self.distance(outside := inside + stride)
             if distance >= critical:

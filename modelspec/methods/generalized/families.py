@@ -1,6 +1,7 @@
 """`family=`: its words and links, the responses that each can have, and its log-likelihood."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -61,15 +62,20 @@ FamilyOption = Annotated[
 ]
 
 
-def check_response(family: Family, batch: Frame) -> int:
+def check_response(family: Family, frame: Frame) -> int:
     """Refuse values that the family cannot have. Gives the number of rows whose counts are not whole."""
+    assert frame.response
+    if frame.trials is not None and family.support != "share":
+        mend = "For a rate, write cases ~ terms + offset(log(total)), family=poisson."
+        raise DataError(f"`family={family.name}` does not take cases out of a total.", mend, frame.response.node.span)
+    if family.support == "real" or (frame.response.levels and family.support != "positive"):
+        return 0
+    return frame.reduce(partial(_check_rows, family))
+
+
+def _check_rows(family: Family, batch: Frame) -> int:
     assert batch.response
     y, label, span = batch.y, batch.response.label, batch.response.node.span
-    if batch.trials is not None and family.support != "share":
-        mend = "For a rate, write cases ~ terms + offset(log(total)), family=poisson."
-        raise DataError(f"`family={family.name}` does not take cases out of a total.", mend, span)
-    if batch.trials is not None or family.support == "real" or (batch.response.levels and family.support != "positive"):
-        return 0
     wrong, rule, mend = {
         "share": ((y < 0) | (y > 1), "shares from 0 to 1", "For counts, write cases of total ~ terms."),
         "count": (y < 0, "counts from 0", "Check the column, or use family=gaussian(log)."),
@@ -89,10 +95,13 @@ def log_likelihood(family: Family, frame: Frame, deviance: float, weight: float)
     """As R's `logLik`, which takes the dispersion to be the deviance over the total weight."""
     if family.name.startswith("quasi"):
         return np.nan
+    assert frame.response
+    if family.name == "binomial" and frame.response.levels and frame.trials is None:
+        return -deviance / 2
     if not family.dispersed:
         return frame.reduce(lambda batch: _total(batch, _saturated(family, batch))) - deviance / 2
     if family.name == "gaussian":
-        n = frame.reduce(observations)
+        n = observations(frame)
         logs = frame.reduce(lambda b: 0.0 if b.weights is None else _total(b, np.log(b.weights) / b.weights))
         return float(logs - n * (np.log(2 * np.pi * np.float64(deviance) / n) + 1)) / 2
     logs, shape = frame.reduce(lambda batch: _total(batch, np.log(batch.y))), weight / np.float64(deviance)
@@ -101,27 +110,23 @@ def log_likelihood(family: Family, frame: Frame, deviance: float, weight: float)
     return float(-weight * (np.log(2 * np.pi / shape) + 1) - 3 * logs) / 2
 
 
-def _total(batch: Frame, values: Floats | None) -> float:
-    if values is None:
-        return 0.0
+def _total(batch: Frame, values: Floats) -> float:
     for each in (batch.weights, batch.counts):
         values = values if each is None else values * each
     return float(values.sum())
 
 
-def _saturated(family: Family, batch: Frame) -> Floats | None:
-    """Each row's log-likelihood when its mean is its own value; None where that is 0."""
-    assert batch.response
+def _saturated(family: Family, batch: Frame) -> Floats:
+    """Each row's log-likelihood when its mean is its own value."""
     y = batch.y
     if family.support == "count":
-        if y.max(initial=0) < len(y) and ((whole := y.astype(np.intp)) == y).all():  # a table is quicker
+        if 0 < y.max(initial=0) < len(y) and ((whole := y.astype(np.intp)) == y).all():  # a table is quicker
             return _own_count(np.arange(y.max() + 1), family.theta)[whole]
         return _own_count(y, family.theta)
     if batch.trials is not None:
         return _own_share(y, batch.trials)
-    if batch.response.levels or batch.weights is None:
-        return None if batch.response.levels else _own_share(y, np.ones_like(y))
-    return _own_share(y * batch.weights, batch.weights) / batch.weights  # shares, weighted by their totals
+    totals = np.ones_like(y) if batch.weights is None else batch.weights  # of shares, as R takes them
+    return _own_share(y * totals, totals) / totals
 
 
 def _own_count(y: Floats, theta: float) -> Floats:

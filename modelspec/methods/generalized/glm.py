@@ -110,7 +110,7 @@ def firth(
     coefficients, bread = _coefficients(data, fit, notes)
     columns = coefficients.columns(bread.se, np.inf, test, ci, alternative)
     tables = _tables(data, BINOMIAL, columns, standardize)
-    if len(slopes := coefficients.rows[fit.passes.kept[data.frame.intercept :]]):
+    if len(slopes := np.eye(len(fit.best.point))[data.frame.intercept :]):
         null = fit.likelihood.held(fit.best, slopes, np.zeros(len(slopes)))
         statistic = max(null.deviance - fit.best.deviance, 0) if null.converged else np.nan
         row = {"statistic": statistic, "df": len(slopes), "p": chi_squared_p(statistic, len(slopes))}
@@ -125,7 +125,7 @@ def firth(
 def _response(data: Outcomes, family: Family, penalty: bool = False) -> tuple[Response, list[str]]:
     assert data.frame.response
     variable, notes = data.frame.response, []
-    if fractions := data.frame.reduce(partial(check_response, family)):
+    if fractions := check_response(family, data.frame):
         instead = "quasibinomial, or give the totals" if family.support == "share" else "quasipoisson"
         cause = f"`{variable.label}` is not a whole count in {plural(fractions, 'row')}"
         notes.append(f"{cause}, so the variance of this family may not hold. Use family={instead}.")
@@ -162,7 +162,7 @@ def _fitted(
         family, summary = fit.response.family, {"theta": fit.response.family.theta, "theta_se": theta_se}
     check_fit(data, fit)
     coefficients, bread = _coefficients(data, fit, notes)
-    n, rank = frame.reduce(observations), len(fit.passes.kept)
+    n, rank = observations(frame), len(fit.passes.kept)
     deviance = 0.0 if fit.is_perfect or fit.best.deviance <= NOISE * response.size else fit.best.deviance
     dispersion, df, covariance = 1.0, np.inf, bread
     if family.dispersed:
@@ -170,10 +170,10 @@ def _fitted(
             raise DataError("There are no more rows than coefficients.", "Use fewer terms, or more rows.")
         dispersion, df = fit.pearson() / (n - rank) if deviance else 0.0, n - rank
         covariance = bread.scaled(dispersion)
-    exact = (family.dispersed or se is not None) and deviance == 0
-    if exact:
-        notes.append("The fit is exact, so there is no error from which to take tests or intervals.")
+    if deviance == 0 and (family.dispersed or se):
         covariance = bread.scaled(0.0)
+        if not coefficients.infinite.all():
+            notes.append("The fit is exact, so there is no error from which to take tests or intervals.")
     elif se:
         meat = frame.reduce(partial(_meat, data, fit, se, bread))
         covariance, freedom, said = robust_covariance(se, bread, meat, n, rank)

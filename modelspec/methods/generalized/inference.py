@@ -112,11 +112,11 @@ class Coefficients:
             stride, strides = (
                 (abs(profile.estimate) / 4, 6) if self.infinite[place] else (1.1 * critical * se[place], 30)
             )
+            if not self.infinite[place]:
+                statistic[place] = np.sign(profile.estimate) * profile.distance(0.0)
             for end, sign, unwanted in ((lower, -1, "less"), (upper, 1, "greater")):
                 if side != unwanted:
                     end[place] = profile.bound(abs(critical), sign * stride, strides)
-            if not self.infinite[place]:
-                statistic[place] = np.sign(profile.estimate) * profile.distance(0.0)
         return {"statistic": statistic, "p": t_p(statistic, np.inf, side), **bounds(lower, upper, side)}
 
     def unbounded(self, cause: str, mend: str) -> list[str]:

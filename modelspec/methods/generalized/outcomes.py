@@ -154,7 +154,7 @@ def proportional_odds(
 def _fitted(
     data: Choices, model: OutcomeModel, rows: _Rows, ci: float, side: Side, test: str, se: Sandwich | None, scaled: bool
 ) -> Findings:
-    frame, facts, n = data.frame, check_test(test, se), data.frame.reduce(observations)
+    frame, facts, n = data.frame, check_test(test, se), observations(data.frame)
     if se in ("hc2", "hc3"):
         raise SpecError(f"`se={se}` needs leverages, which this model does not have.", "Use se=hc0 or se=hc1.")
     sizes = data.sizes[data.present]
@@ -207,7 +207,8 @@ def _fitted(
         columns["standardized"] = columns["estimate"] * data.spreads()[rows.columns]
     ratios = ratios_table(columns, data.design.assign[rows.columns] >= 0, "Odds ratio")
     tables = [estimates_table(columns), *ratios, fit_table(fit, null, null_rank, se)]
-    return Findings(tables, notes, facts=facts | describe_errors(se, frame), model=fit)
+    rests_on = {name: data.design.names[column] for name, column in zip(rows.names, rows.columns, strict=True)}
+    return Findings(tables, notes, facts=facts | describe_errors(se, frame), model=fit, columns=rests_on)
 
 
 def _notes(data: Choices, model: OutcomeModel, coefficients: Coefficients, rows: _Rows) -> list[str]:

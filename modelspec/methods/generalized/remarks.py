@@ -32,7 +32,7 @@ def check_fit(data: Outcomes, fit: GlmFit) -> None:
         if family.link is LOG:
             edge, mend = "a probability to 1", "For risk ratios use family=poisson, se=hc0."
         raise DataError(f"The fit did not converge: the {family.link.name} link drives {edge}.", mend)
-    if not fit.best.converged:
+    if not fit.best.converged or (fit.best.escape and family.support == "positive"):
         other = "" if family.support == "share" or family.link is LOG else f", or try family={family.name}(log)"
         raise DataError("The fit did not converge.", f"Look for wild values, use fewer terms{other}.")
 
