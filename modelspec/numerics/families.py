@@ -127,7 +127,9 @@ def negative_binomial(theta: float, link: Link = LOG) -> Family:
     """Counts with variance mu + mu^2 / theta. At an infinite theta they are Poisson's."""
 
     def deviance(y: Floats, mu: Floats) -> Floats:
-        return 2 * (_log_ratio(y, mu) - (y + theta) * np.log1p((y - mu) / (mu + theta)))
+        # log((y + theta) / (mu + theta)), with all its digits whether theta or mu is vast
+        growth = np.copysign(np.log1p(np.abs(y - mu) / (np.minimum(y, mu) + theta)), y - mu)
+        return 2 * (_log_ratio(y, mu) - (y + theta) * growth)
 
     unit = POISSON.deviance if np.isinf(theta) else deviance
     return Family("negbin", link, lambda mu: mu + mu * mu / theta, unit, False, "count", theta)

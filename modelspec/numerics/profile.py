@@ -37,6 +37,9 @@ class Profile:
             return replace(self.best, converged=False)
         nearest = min(self.known, key=lambda each: abs(each - value))
         fit = self.likelihood.held(self.known[nearest], self.row[None], np.array([value]))
+        if not fit.converged and self.best.escape:  # from so far out, a leap lands where all is flat
+            origin = Maximum(np.zeros_like(self.row), np.nan, self.best.escape.first)
+            fit = self.likelihood.held(origin, self.row[None], np.array([value]))
         if fit.converged:
             self.known[value] = fit
             return fit
