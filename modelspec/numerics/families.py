@@ -50,7 +50,7 @@ class Family:
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         """The observed counterpart of the working weight. It only steers, so a difference quotient will do."""
         step = 1e-6 * (np.abs(eta) + (self.link is LOG or self.link.complement is not None)) + TINY
-        return (self.terms(y, eta - step)[1] - self.terms(y, eta + step)[1]) / (2 * step)
+        return (self.terms(y, eta - step)[1] - self.terms(y, eta + step)[1]) / (2 * step)  # type: ignore[no-any-return]
 
     @property
     def is_canonical(self) -> bool:
@@ -129,7 +129,7 @@ def negative_binomial(theta: float, link: Link = LOG) -> Family:
     def deviance(y: Floats, mu: Floats) -> Floats:
         # log((y + theta) / (mu + theta)), with all its digits whether theta or mu is vast
         growth = np.copysign(np.log1p(np.abs(y - mu) / (np.minimum(y, mu) + theta)), y - mu)
-        return 2 * (_log_ratio(y, mu) - (y + theta) * growth)
+        return 2 * (_log_ratio(y, mu) - (y + theta) * growth)  # type: ignore[no-any-return]
 
     unit = POISSON.deviance if np.isinf(theta) else deviance
     return Family("negbin", link, lambda mu: mu + mu * mu / theta, unit, False, "count", theta)

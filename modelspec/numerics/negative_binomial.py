@@ -13,7 +13,7 @@ from scipy import special
 from modelspec.arrays import Floats
 from modelspec.numerics.families import Link, negative_binomial
 from modelspec.numerics.glm import GlmFit, Response, predictor
-from modelspec.numerics.newton import Escape, Sums
+from modelspec.numerics.newton import Escape, Likelihood, Sums
 from modelspec.numerics.passes import Block, Cases
 
 
@@ -30,16 +30,18 @@ def with_theta(poisson: GlmFit) -> tuple[GlmFit, float]:
         return poisson, np.nan
     values, weights = np.array(list(passes.reduce(_tally).items())).T
 
-    def evaluate(point: Floats) -> Sums:
+    def evaluate(point: Floats, observed: bool = False) -> Sums:
         theta = np.exp(point[-1])
-        sums = passes.sum(partial(_by_row, link, theta, point[:-1]))
+        sums = passes.sum(partial(_by_row, link, theta, point[:-1], observed))
         height, slope, curve = _by_value(values, theta) @ weights
         sums.score[-1] += slope
         curve = sums.information[-1, -1] - curve
         sums.information[-1, -1] = max(abs(curve), abs(sums.score[-1]) / 2)  # far from the top it need not be concave
         return replace(sums, deviance=sums.deviance - 2 * height)
 
-    likelihood = replace(poisson.likelihood, evaluate=evaluate, size=100 * poisson.likelihood.size)
+    likelihood = Likelihood(
+        evaluate, 100 * poisson.likelihood.size, poisson.likelihood.unit, partial(evaluate, observed=True)
+    )
     joint = likelihood.maximise(np.append(poisson.best.point, np.log(squares / excess)))
     if not joint.converged:
         return replace(poisson, best=replace(poisson.best, converged=False)), np.nan
@@ -81,7 +83,7 @@ def _by_value(y: Floats, theta: float) -> Floats:
     )
 
 
-def _by_row(link: Link, theta: float, point: Floats, block: Block, cases: Cases) -> Sums:
+def _by_row(link: Link, theta: float, point: Floats, observed: bool, block: Block, cases: Cases) -> Sums:
     """The part of the log-likelihood that involves the means: y log(mu) - (theta + y) log(1 + mu / theta)."""
     y, eta = cases.y, predictor(point, block, cases)
     mu = link.inverse(eta)
@@ -91,6 +93,10 @@ def _by_row(link: Link, theta: float, point: Floats, block: Block, cases: Cases)
     height = cases.total(y * np.log(mu) - (theta + y) * growth)
     score = cases.total((theta + y) * share - theta * growth)
     information = np.zeros((len(point) + 1,) * 2)
-    information[:-1, :-1] = block.gram(slope * ratio)
+    if observed:
+        information[:-1, :-1] = block.gram(cases.weighted(negative_binomial(theta, link).curvature(y, eta)))
+        information[-1, :-1] = information[:-1, -1] = block.sums((mu - y) * ratio * share)
+    else:
+        information[:-1, :-1] = block.gram(slope * ratio)
     information[-1, -1] = cases.total(theta * (growth - 2 * share) + (theta + y) * share * (1 - share))
     return Sums(-2 * height, np.append(block.sums((y - mu) * ratio), score), information)

@@ -146,7 +146,7 @@ def inverse_root(information: Floats, ridge: float = 0.0) -> Floats:
         return np.full_like(information, np.nan)
     if len(lower) < 200:
         scale = lower.diagonal()
-        return np.linalg.inv(lower.T / scale) / scale[:, None]  # type: ignore[no-any-return]
+        return np.linalg.inv(lower.T / scale) / scale[:, None]
     from scipy.linalg.lapack import dtrtri  # a sixth of the work, which pays for the import
 
     return dtrtri(lower.T, overwrite_c=True)[0]  # type: ignore[no-any-return]

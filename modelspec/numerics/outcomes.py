@@ -87,7 +87,7 @@ class Multinomial:
 
     def probabilities(self, matrix: Floats, coefficients: Floats) -> Floats:
         eta = matrix @ np.nan_to_num(coefficients).reshape(self.outcomes - 1, -1).T
-        return special.softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)  # type: ignore[no-any-return]
+        return special.softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)
 
 
 @dataclass(frozen=True)
@@ -124,10 +124,10 @@ class ProportionalOdds:
         within, above, below, beyond, gaps = self._fitted(point, eta, cases)
 
         def by_outcome(values: Floats | None) -> Floats:
-            return np.bincount(codes, values, self.outcomes)
+            return np.bincount(codes, values, self.outcomes).astype(float)
 
         sizes, push = by_outcome(cases.weights), 1 / np.expm1(gaps)
-        height = cases.total(np.log(np.maximum(within * beyond, TINY))) + sizes @ np.log(-np.expm1(-gaps))
+        height = cases.total(np.log(np.maximum(within * beyond, TINY))) + float(sizes @ np.log(-np.expm1(-gaps)))
         above, below = cases.weighted(above), cases.weighted(below)
         upper, lower, stiff = above * within, below * beyond, sizes * push * (1 + push)
         thresholds = (by_outcome(above) + sizes * push)[:-1] - (by_outcome(below) + sizes * push)[1:]
@@ -156,4 +156,4 @@ class ProportionalOdds:
         slopes, cuts = np.split(np.nan_to_num(coefficients), [matrix.shape[1] - 1])
         cuts = np.concatenate([[-np.inf], cuts, [np.inf]])
         ends = cuts - (matrix[:, 1:] @ slopes)[:, None]
-        return special.expit(ends[:, 1:]) * special.expit(-ends[:, :-1]) * -np.expm1(-np.diff(cuts))  # type: ignore[no-any-return]
+        return special.expit(ends[:, 1:]) * special.expit(-ends[:, :-1]) * -np.expm1(-np.diff(cuts))

@@ -170,7 +170,7 @@ class Passes:
         if len(kept) == 0 or inflation(gram, inverse_root(gram)) < 1e6:
             return replace(self, kept=kept)
         r = self.reduce(lambda cases: triangle(cases.matrix, weights(cases), self.centre)).r
-        r = np.linalg.qr(r[:, kept], mode="r")
+        r = np.asarray(np.linalg.qr(r[:, kept], mode="r"))
         return replace(self, kept=kept, basis=np.linalg.inv(r / r.diagonal()) / r.diagonal()[:, None] * r[0, 0])
 
     def centred(self, points: Floats) -> Floats:

@@ -48,12 +48,12 @@ class Profile:
             return self._at(value, depth - 1)
         return fit
 
-    def bound(self, critical: float, stride: float, strides: int = 30) -> float:
-        """Where the distance reaches `critical`, sought in doubling strides from the estimate; else infinite."""
+    def bound(self, critical: float, stride: float) -> float:
+        """Where the distance reaches `critical`, sought in doubling strides; infinite if the profile stays flat."""
         from scipy.optimize import brentq
 
         inside, self.failures = self.estimate, 0
-        for _ in range(strides):
+        for count in range(40):
             distance = self.distance(outside := inside + stride)
             if distance >= critical:
                 try:
@@ -62,5 +62,7 @@ class Profile:
                     )
                 except ValueError:  # a fit between them failed
                     return np.nan
+            if count >= 5 and distance < 1e-3 * critical:
+                return float(np.copysign(np.inf, stride))
             inside, stride = (inside, stride / 2) if np.isnan(distance) else (outside, 2 * stride)
-        return np.nan if np.isnan(distance) or distance > critical / 100 else float(np.copysign(np.inf, stride))
+        return np.nan

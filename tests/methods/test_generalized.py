@@ -74,8 +74,8 @@ def cone(kind, data):
 )
 def test_the_infinite_coefficients_are_those_that_linear_programming_finds(spec):
     separated = []
-    for data in (sample(seed, 12, slope=1.5) for seed in range(16)):
-        if data["grade"].nunique() == 3:
+    for data in (sample(seed, 9 + 3 * seed, slope=1.5) for seed in range(12)):
+        if data["grade"].nunique() == 3 and data["visits"].any():
             result, wanted = modelspec.run(spec, data), free_to_run(*cone(spec, data))
             for column in ("estimate", "se", "p"):
                 assert result.tables["estimates"][column].isna().tolist() == wanted

@@ -131,7 +131,7 @@ def _saturated(family: Family, batch: Frame) -> Floats:
 
 def _own_count(y: Floats, theta: float) -> Floats:
     spread = y if np.isinf(theta) else (theta + y) * np.log1p(y / theta) - rising(y, theta)
-    return special.xlogy(y, y) - spread - special.gammaln(y + 1)  # type: ignore[no-any-return]
+    return special.xlogy(y, y) - spread - special.gammaln(y + 1)
 
 
 def _own_share(cases: Floats, trials: Floats) -> Floats:

@@ -87,7 +87,7 @@ class Coefficients:
         return self.transform(np.eye(len(self.best.point)))
 
     def named(self, which: Mask) -> list[str]:
-        return [self.names[place] for place in np.flatnonzero(which)]
+        return [self.names[place] for place in np.flatnonzero(which).tolist()]
 
     def columns(
         self, se: Floats, df: float, test: str, level: float, side: Side, dispersion: float = 1.0
@@ -109,14 +109,12 @@ class Coefficients:
         statistic, lower, upper = np.full((3, len(se)), np.nan)
         for place in np.flatnonzero(~self.aliased).tolist():
             profile = Profile(self.likelihood, self.best, self.rows[place], dispersion)
-            stride, strides = (
-                (abs(profile.estimate) / 4, 6) if self.infinite[place] else (1.1 * critical * se[place], 30)
-            )
+            stride = abs(profile.estimate) / 4 if self.infinite[place] else 1.1 * critical * se[place]
             if not self.infinite[place]:
                 statistic[place] = np.sign(profile.estimate) * profile.distance(0.0)
             for end, sign, unwanted in ((lower, -1, "less"), (upper, 1, "greater")):
                 if side != unwanted:
-                    end[place] = profile.bound(abs(critical), sign * stride, strides)
+                    end[place] = profile.bound(abs(critical), sign * stride)
         return {"statistic": statistic, "p": t_p(statistic, np.inf, side), **bounds(lower, upper, side)}
 
     def unbounded(self, cause: str, mend: str) -> list[str]:
@@ -131,7 +129,7 @@ class Coefficients:
 
     def culprits(self, terms: Sequence[str | None]) -> str:
         """The terms, one for each coefficient, whose coefficients are infinite."""
-        found = dict.fromkeys(terms[place] for place in np.flatnonzero(self.infinite))
+        found = dict.fromkeys(terms[place] for place in np.flatnonzero(self.infinite).tolist())
         return listing((f"`{term}`" for term in found if term), most=6) or "the model"
 
 
