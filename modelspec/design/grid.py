@@ -26,6 +26,10 @@ def inputs(frame: Frame) -> dict[str, Column]:
     return {name: data[name].take(rows) for name in names if name in data}
 
 
+def names_by_term(frame: Frame) -> list[set[str]]:
+    return [{name for place in term for name in frame.predictors[place].node.names} for term in frame.terms]
+
+
 def levels_of(frame: Frame, name: str, column: Column) -> Column | None:
     """The values of an input that is categorical, in order; None if it is a quantity.
 

@@ -1,9 +1,12 @@
 """Checks of a linear model's assumptions: its form, equal variance, independence and collinearity."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.methods.influence import whitened
 from modelspec.methods.model import Model
 from modelspec.numerics.least_squares import Problem, least_squares
 from modelspec.numerics.matrix import Matrix
@@ -11,6 +14,7 @@ from modelspec.numerics.normality import Outcome
 from modelspec.numerics.tails import chi_squared_p, f_p
 
 _EXACT = 100  # rows from which Durbin-Watson's p is by the normal approximation, as in lmtest
+_MOST_WORK = 1e11  # multiplications; past this, as with thousands of levels, it has no p
 
 
 def curvature(model: Model) -> Outcome:
@@ -46,32 +50,35 @@ def durbin_watson(model: Model) -> Outcome:
     if model.frame.counts is not None or model.df_residual < 2:
         return Outcome()
     d = float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
+    if n * model.rank**2 > _MOST_WORK:
+        return Outcome(d)
     if n >= _EXACT:
         mean, variance = _moments(model)
         return Outcome(d, float(special.ndtr((d - mean) / np.sqrt(variance))))
-    basis = np.linalg.svd(_whitened(model, slice(None)).T)[0][:, model.rank :]
+    basis = np.linalg.svd(np.hstack(list(_basis(model))).T)[0][:, model.rank :]
     roots = np.linalg.svd(np.diff(basis, axis=0), compute_uv=False) ** 2
     return Outcome(d, _below_zero(np.pad(roots, (0, n - model.rank - len(roots))) - d))
 
 
-def _whitened(model: Model, rows: slice) -> Floats:
-    """Some rows of an orthonormal basis of the model's columns, transposed."""
-    assert model.bread
-    columns = model.bread.root.T @ model.design.matrix.dense(rows, model.bread.centre).T
-    return columns if model.frame.weights is None else columns * np.sqrt(model.frame.weights[rows])
+def _basis(model: Model) -> Iterator[Floats]:
+    """An orthonormal basis of the model's columns, transposed, a stretch of rows at a time."""
+    weights = model.frame.weights
+    return (block if weights is None else block * np.sqrt(weights[rows]) for rows, block in whitened(model))
 
 
 def _moments(model: Model) -> tuple[float, float]:
     """The exact mean and variance of d (Durbin and Watson, 1950), from the steps between the rows of the basis."""
     assert model.bread
     n, df = model.frame.size, model.df_residual
-    products, bends, last = np.zeros((model.bread.root.shape[1],) * 2), 0.0, 0.0
-    for rows in model.design.matrix.blocks():
-        steps = np.diff(_whitened(model, slice(rows.start, rows.stop + 1)))
+    products, bends = np.zeros((model.bread.root.shape[1],) * 2), 0.0
+    before: Floats = np.empty((len(products), 0))
+    last: Floats = np.zeros(len(products))
+    for block in _basis(model):
+        steps, before = np.diff(block, prepend=before), block[:, -1:]
         if steps.size:
             products += steps @ steps.T
             # The squared differences of successive steps, where those before the first and after the last are 0.
-            bends -= 2 * (np.einsum("ij,ij->", steps[:, 1:], steps[:, :-1]) + np.sum(last * steps[:, 0]))
+            bends -= 2 * (np.einsum("ij,ij->", steps[:, 1:], steps[:, :-1]) + last @ steps[:, 0])
             last = steps[:, -1]
     bends += 2 * products.trace()
     first = 2 * (n - 1) - products.trace()
@@ -107,7 +114,8 @@ def inflation(model: Model) -> tuple[Floats, Floats]:
         bread = least_squares(Problem(model.design.matrix, model.y, counts)).bread[0]
     lengths = np.linalg.norm(bread.root, axis=1)
     kept = (model.design.assign >= 0) & (lengths > 0)
-    root, assign = np.linalg.qr((bread.root[kept] / lengths[kept, None]).T, mode="r").T, model.design.assign[kept]
+    root = np.asarray(np.linalg.qr((bread.root[kept] / lengths[kept, None]).T, mode="r")).T
+    assign = model.design.assign[kept]
     inverse = np.linalg.inv(root).T
     factors, df = np.full(len(model.frame.terms), np.nan), np.bincount(assign, minlength=len(model.frame.terms))
     for place in np.flatnonzero(df):

@@ -112,15 +112,15 @@ class Squares:
         assign, r = self._triangle(kept)
         return float(r[-1, -1] ** 2), len(assign)
 
-    def without(self, kept: Subset, terms: Sequence[int]) -> tuple[Floats, Floats]:
+    def without(self, kept: Subset, terms: Sequence[int]) -> tuple[Floats, Ints]:
         """For each term, as `of` would give them with it dropped."""
         if self.aliased:
             squares, ranks = np.array([self.of(kept - {term}) for term in terms]).T
-            return squares, ranks
+            return squares, ranks.astype(np.intp)
         assign, r = self._triangle(kept)
         root = np.linalg.inv(r[:-1, :-1])
         widths = np.bincount(assign)[terms]
         gains = np.bincount(assign, (root @ r[:-1, -1]) ** 2 / np.vecdot(root, root))[terms]
-        for place in np.flatnonzero(widths > 1):
-            gains[place] = np.square(r[:-1, -1] @ np.linalg.qr(root[assign == terms[place]].T)[0]).sum()
+        for place in np.flatnonzero(widths > 1).tolist():
+            gains[place] = np.square(r[:-1, -1] @ np.linalg.qr(root[assign == terms[place]].T.astype(float))[0]).sum()
         return r[-1, -1] ** 2 + gains, len(assign) - widths

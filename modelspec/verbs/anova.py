@@ -74,7 +74,7 @@ def _notes(model: Model, table: Table, ss: int) -> list[str]:
 def _design(frame: Frame, ss: int) -> Design:
     design = design_of(frame, contrasts_for(ss))
     if ss == 3:
-        refuse_aliased(frame, ~independent_columns(design.matrix).all(keepdims=True))
+        refuse_aliased(frame, np.array([not independent_columns(design.matrix).all()]))
     return design
 
 

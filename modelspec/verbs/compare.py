@@ -1,12 +1,12 @@
 """`compare`: models of the same rows, or two correlations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
 from modelspec.design.frame import Frame
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.criteria import criteria
@@ -62,7 +62,7 @@ def compare(request: Request, *, ci: OwnLevel = None, alternative: Alternative =
     def work(part: Frame, label: str) -> Findings:
         if not all(label in each for each in models):
             raise DataError("Not every model could be fitted.", "See their notes.")
-        return _compare(names, [each[label] for each in models], fits[-1].is_classical)
+        return _compare(names, [each[label] for each in models], all(each.is_classical for each in fits[1:]))
 
     output = fits[-1].output(request, "Comparison of models", stack.looped(work, fits[-1].frame), fits[-1].plan.level)
     facts = {name: each.plan.formula.label for name, each in entries}
@@ -118,35 +118,48 @@ def _is_discrete(model: Model) -> bool:
 
 def _compare(names: Sequence[str], models: Sequence[Model], classical: bool) -> Findings:
     found = [criteria(model) for model in models]
-    columns = {name: np.array([each.get(name, np.nan) for each in found]) for each in found for name in each}
-    columns = {name: column for name, column in columns.items() if not np.isnan(column).all()}
+    columns = _columns(found)
     tables = [
         Table(
             "models", {"model": list(names), **columns}, "Models", headers={"model": "", **_HEADERS}, decimals=_DECIMALS
         )
     ]
     spans = [_nesting(small, large) for small, large in pairwise(models)]
-    steps = [step for step, each in enumerate(spans) if each]
     notes = [
         f"`{names[step]}` is not a special case of `{names[step + 1]}` with fewer parameters, so there is no test"
         + (": prefer the lower AIC or BIC." if "aic" in columns else ". Compare their errors with `validate`.")
         for step, each in enumerate(spans)
         if not each
     ]
-    if not steps:
-        return Findings(tables, notes)
-    pairs = [(models[step], models[step + 1]) for step in steps]
-    if classical:
-        test, symbol, title = _classical(pairs, models[-1], notes)
-    else:
-        for _, large in pairs:
+    rows, kinds = [], set()
+    for step, within in enumerate(spans):
+        if within is None:
+            continue
+        small, large = models[step : step + 2]
+        if classical:  # as in R, the dispersion is that of the largest model in which these two are nested
+            top = next((place for place in range(step, len(spans)) if not spans[place]), len(spans))
+            row, kind = _classical(small, large, models[top], notes)
+        else:
             require_wald(large)
-        statistic, df = np.array([each.wald() for each in spans if each]).T
-        (test, symbol), title = wald_test(models[-1], statistic, df), "Wald test, by the larger model's standard errors"
-    if "r_squared" in columns:
-        test["r_squared_change"] = np.diff(columns["r_squared"])[steps]
-    terms = [f"{names[step + 1]} - {names[step]}" for step in steps]
-    return Findings([*tables, Table("tests", {"term": terms, **test}, title, symbol, headers=_HEADERS)], notes)
+            test, symbol = wald_test(large, *np.array([within.wald()]).T)
+            row, kind = (
+                {name: each[0] for name, each in test.items()},
+                ("Wald test, by the larger model's standard errors", symbol),
+            )
+        if "r_squared" in found[step].keys() & found[step + 1].keys():
+            row["r_squared_change"] = found[step + 1]["r_squared"] - found[step]["r_squared"]
+        rows.append({"term": f"{names[step + 1]} - {names[step]}", **row})
+        kinds.add(kind)
+    if rows:
+        title, symbol = kinds.pop() if len(kinds) == 1 else ("Tests", "Statistic")
+        tables.append(Table("tests", _columns(rows), title, symbol, headers=_HEADERS))
+    return Findings(tables, notes)
+
+
+def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Those in which some row has a value."""
+    names = dict.fromkeys(name for row in rows for name, value in row.items() if value == value or name == "p")
+    return {name: [row.get(name, np.nan) for row in rows] for name in names}
 
 
 def _adds_theta(small: Model, large: Model) -> bool:
@@ -166,19 +179,18 @@ def _nesting(small: Model, large: Model) -> Span | None:
 
 
 def _classical(
-    pairs: Sequence[tuple[Model, Model]], largest: Model, notes: list[str]
-) -> tuple[dict[str, Floats], str, str]:
-    """As in R, the dispersion of every test is that of the largest model."""
-    df = np.array([large.rank - small.rank + _adds_theta(small, large) for small, large in pairs], dtype=float)
-    if largest.outcomes is None and largest.family.dispersed:
+    small: Model, large: Model, largest: Model, notes: list[str]
+) -> tuple[dict[str, float], tuple[str, str]]:
+    """The test, and the names of it and of its statistic."""
+    df = float(large.rank - small.rank + _adds_theta(small, large))
+    if large.outcomes is None and large.family.dispersed:
         require_errors(largest)
-        change = np.array([max(small.deviance - large.deviance, 0) for small, large in pairs])
-        f, df2 = change / df / largest.dispersion, np.full(len(df), largest.df_residual)
-        name = "sum_sq" if largest.kind == "least_squares" else "deviance"
-        return {name: change, "statistic": f, "df": df, "df2": df2, "p": f_p(f, df, df2)}, "F", "F test"
-    ratio = np.array([max(2 * (large.log_likelihood - small.log_likelihood), 0) for small, large in pairs])
+        change, df2 = max(small.deviance - large.deviance, 0), largest.df_residual
+        f, name = change / df / largest.dispersion, "sum_sq" if large.kind == "least_squares" else "deviance"
+        return {name: change, "statistic": f, "df": df, "df2": df2, "p": f_p(f, df, df2)}, ("F test", "F")
+    ratio = max(2 * (large.log_likelihood - small.log_likelihood), 0)
     p = chi_squared_p(ratio, df)
-    if any(edge := [_adds_theta(*pair) for pair in pairs]):
-        p = np.where(edge, (p + np.where(df > 1, chi_squared_p(ratio, df - 1), ratio == 0)) / 2, p)
+    if _adds_theta(small, large):
+        p = (p + (chi_squared_p(ratio, df - 1) if df > 1 else ratio == 0)) / 2
         notes.append("Poisson lies on the edge of the negative binomial, so p is from an even mixture of chi-squareds.")
-    return {"statistic": ratio, "df": df, "p": p}, "LR Chisq", "Likelihood-ratio test"
+    return {"statistic": ratio, "df": df, "p": p}, ("Likelihood-ratio test", "LR Chisq")

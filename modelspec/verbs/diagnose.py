@@ -1,16 +1,20 @@
 """`diagnose`: whether a model's assumptions hold, and which rows steer it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from modelspec.arrays import Floats
+from modelspec.design.grid import names_by_term
 from modelspec.errors import DataError, listing, plural
 from modelspec.methods import assumptions
 from modelspec.methods.findings import Findings
-from modelspec.methods.influence import dfbetas, influence
+from modelspec.methods.influence import dfbetas, influence, leverage
 from modelspec.methods.model import Model
 from modelspec.methods.prediction import require_finite
 from modelspec.numerics.normality import SHAPIRO_MOST, Outcome, jarque_bera, shapiro_wilk
@@ -40,7 +44,7 @@ def diagnose(request: Request) -> Output:
     """Checks a model's form, spread, independence, normality and collinearity, and lists the rows that weigh most.
     The table `rows` holds every row's residuals, leverage, Cook's D, DFFITS, COVRATIO and DFBETAS."""
     fitted = subject(request)
-    errors = fitted.plan.arguments.get("se")
+    errors, examined = fitted.plan.arguments.get("se"), list[Model]()
 
     def work(model: Model) -> Findings:
         doubts, notes, tables = Doubts(), [], []
@@ -54,12 +58,46 @@ def diagnose(request: Request) -> Output:
             if model.dispersion == 0:
                 raise DataError("The fit is exact, so there are no residuals to examine.", "Check the terms.")
             tables += _tests(model, errors, doubts) + _rows(model, doubts, notes)
+            examined.append(model)
         tables += _collinearity(model, doubts)
-        verdict = f"Look into {listing(doubts)}; see the notes." if doubts else "These checks raise no doubt."
+        verdict = f"Look into {listing(doubts)}." if doubts else "These checks raise no doubt."
         heading = Table("verdict", {"verdict": [verdict]}, "Verdict", lines=("Verdict: {verdict}",))
         return Findings([heading, *tables], [*doubts.values(), *notes])
 
-    return fitted.report(request, "Diagnostics", work, fitted.plan.level)
+    output = fitted.report(request, "Diagnostics", work, fitted.plan.level)
+    if not examined:
+        return output
+    if fitted.frame.size * fitted.first.rank > _MOST_DFBETAS:
+        return replace(
+            output, notes=(*output.notes, f"DFBETAS are left out: they would be over {_MOST_DFBETAS:,} numbers.")
+        )
+    blocks = [t.with_columns(WithDfbetas(t.columns, examined)) if t.name == "rows" else t for t in output.blocks]
+    return replace(output, blocks=tuple(blocks))
+
+
+class WithDfbetas(Mapping[str, Any]):
+    """The columns of `rows`. DFBETAS are as many as the model matrix has numbers, so they wait until one is read."""
+
+    def __init__(self, columns: Mapping[str, Any], models: Sequence[Model]) -> None:
+        estimated = ~np.isnan([model.coefficients for model in models]).all(axis=0)
+        self._places = {f"dfbetas_{models[0].design.names[place]}": place for place in np.flatnonzero(estimated)}
+        self._columns, self._models = columns, models
+
+    @cached_property
+    def _changes(self) -> list[Floats]:
+        with np.errstate(all="ignore"):
+            return [dfbetas(model, leverage(model)) for model in self._models]
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._places:
+            return self._columns[name]
+        return np.concatenate([changes[self._places[name]] for changes in self._changes])
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._columns, self._places)
+
+    def __len__(self) -> int:
+        return len(self._columns) + len(self._places)
 
 
 def _checks(model: Model, errors: str | None) -> Iterator[tuple[str, Outcome, str, str]]:
@@ -137,7 +175,7 @@ def _rows(model: Model, doubts: Doubts, notes: list[str]) -> list[Table]:
         )
     if len(steering := np.flatnonzero(cooks_d > _COOKS_D)):
         doubts[plural(len(steering), "influential row")] = (
-            f"Cook's D is above {_COOKS_D} in {_named(model, steering)}. See what changes without, by where=."
+            f"Cook's D is above {_COOKS_D} in {_named(model, steering)}. Use where= to see the fit without that."
         )
     if len(exact := np.flatnonzero(measures["leverage"] == 1)):
         doubts[f"{plural(len(exact), 'row')} of leverage 1"] = (
@@ -158,11 +196,6 @@ def _rows(model: Model, doubts: Doubts, notes: list[str]) -> list[Table]:
         "Rows that weigh most",
         ("row", "residual", "studentized", "leverage", "cooks_d", "dffits", "covratio"),
     )
-    if model.frame.size * model.rank > _MOST_DFBETAS:
-        notes.append(f"DFBETAS are left out: they would be over {_MOST_DFBETAS:,} numbers.")
-    else:
-        changes = zip(model.design.names, dfbetas(model, measures["leverage"]), model.coefficients, strict=True)
-        columns |= {f"dfbetas_{name}": change for name, change, b in changes if not np.isnan(b)}
     if model.frame.counts is not None:
         notes.append("A row's measures are those of one of the cases that it stands for.")
     return [few, Table("rows", columns, shown=())]
@@ -191,7 +224,7 @@ def _collinearity(model: Model, doubts: Doubts) -> list[Table]:
         return []
     factors, df = assumptions.inflation(model)
     # Terms made of one column, as x and x:g are, overlap by design, and centring would take that away.
-    inputs = [{name for v in term for name in frame.predictors[v].node.names} for term in frame.terms]
+    inputs = names_by_term(frame)
     uses = Counter(name for names in inputs for name in names)
     alone = [frame.intercept and all(uses[name] == 1 for name in names) for names in inputs]
     if high := [f"`{frame.term_labels[place]}`" for place in np.flatnonzero((factors ** (1 / df) > _INFLATED) & alone)]:

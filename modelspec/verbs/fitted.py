@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, get_args
 
 from modelspec.design.frame import Frame, Kind
-from modelspec.errors import DataError, SpecError
+from modelspec.errors import DataError, SpecError, listing, suggest
 from modelspec.methods.declare import Layout
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
@@ -17,7 +17,7 @@ from modelspec.planner.analysis import Analysis, analyse, fit
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Call, word
-from modelspec.verbs.declare import Request
+from modelspec.verbs.declare import Request, verbs
 
 OwnLevel = Annotated[float | None, get_args(Level)[1]]  # None stands for the model's own
 SELECTED = (
@@ -139,8 +139,18 @@ def subject(request: Request, place: int = 0) -> Fitted:
 
 def refuse_idle_options(request: Request) -> None:
     """Other options go to the spec. These would shape only its own tests, which the verb does not show."""
+    refuse_unknown_options(request)
     for name in request.options.keys() & {"alternative", "null", "posthoc", "test", "ss", "ci", "standardize"}:
         raise SpecError(f"`{request.statement.verb}` has no option `{name}`.", "Remove it.", request.options[name].span)
+
+
+def refuse_unknown_options(request: Request) -> None:
+    own = verbs()[request.statement.verb or ""]
+    for name, keyword in request.options.items():
+        if name not in routing.known_options():
+            taken = listing([*own.parameters, "the options of a spec"])
+            mend = suggest(name, own.parameters) or suggest(name, routing.known_options()) or f"It takes {taken}."
+            raise SpecError(f"`{own.name}` has no option `{name}`.", mend, keyword.span)
 
 
 def is_regression(plan: Plan) -> bool:

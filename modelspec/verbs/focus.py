@@ -46,7 +46,7 @@ At = Annotated[
 
 def settings(given: Given | None, frame: Frame) -> dict[str, Column]:
     """The values of `at=`, each of the same kind as the column that it stands for."""
-    inputs, found = grid.inputs(frame) if given else {}, {}
+    inputs, found = grid.inputs(frame) if given else {}, dict[str, Column]()
     for name, (keyword, values) in (given or {}).items():
         if name not in inputs:
             raise SpecError(f"The model does not use `{name}`.", suggest(name, inputs, "It uses"), keyword.span)
@@ -68,7 +68,7 @@ def _days(values: Labels, own: Numbers, keyword: Keyword) -> np.ndarray:
     if own.kind != "date":
         raise SpecError(f"`{keyword.name}` holds numbers.", "Write its values without quotes.", keyword.span)
     try:
-        return np.array(values.strings(), dtype="datetime64[s]").astype(float) / 86_400
+        return np.array(values.strings(), dtype="datetime64[s]").astype(float) / 86_400  # type: ignore[no-any-return]
     except ValueError:
         raise SpecError(f"`{keyword.name}` holds dates.", 'Write them as "2020-01-31".', keyword.span) from None
 

@@ -87,7 +87,7 @@ def _equations(node: Node, names: Sequence[str], model: Model, scope: Scope) -> 
     lefts = [left]
     if left.label not in names and left.label in model.frame.term_labels and model.outcomes is None:
         own = np.flatnonzero(model.design.assign == model.frame.term_labels.index(left.label))
-        lefts = [Name(left.span, names[place]) for place in own]
+        lefts = [Name(left.span, names[place]) for place in own.tolist()]
     return [_equation(each, right, names, scope) for each in lefts]
 
 

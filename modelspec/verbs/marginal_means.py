@@ -11,7 +11,7 @@ from modelspec.arrays import Floats
 from modelspec.data.columns import Column, Numbers
 from modelspec.design import grid
 from modelspec.design.frame import Frame
-from modelspec.errors import SpecError, listing
+from modelspec.errors import Span, SpecError, listing
 from modelspec.methods import prediction
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
@@ -127,6 +127,8 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
     """Gives the slope of a model in one number, at each level of the variables after the bar, and the pairwise
     differences of those slopes. A curve's slope is taken at the mean of x, or where at= says."""
     fitted, variables, groups = focus(request)
+    if not variables:
+        variables, groups = _quantities(fitted.frame, request.statement.span)
     if len(variables) != 1:
         raise SpecError("`slopes` needs one numeric variable of a model.", "Write: slopes m ~ x | g")
     name = input_of(variables[0], fitted.frame)
@@ -152,6 +154,17 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
 
     return fitted.report(request, "Estimated marginal slopes", work, level)
+
+
+def _quantities(frame: Frame, span: Span) -> tuple[list[Node], list[Node]]:
+    """A model's numeric variables, and the categorical ones that they interact with."""
+    inputs = grid.inputs(frame)
+    terms = grid.names_by_term(frame)
+    numeric = {name for term in terms for name in term & inputs.keys() if not grid.levels_of(frame, name, inputs[name])}
+    crossed = {name for term in terms if term & numeric for name in term - numeric}
+    return [Name(span, name) for name in inputs if name in numeric], [
+        Name(span, name) for name in inputs if name in crossed
+    ]
 
 
 def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Estimates:
@@ -194,7 +207,7 @@ def _with_df(columns: Mapping[str, Floats], model: Model) -> dict[str, Any]:
 def _notes(frame: Frame, cells: Cells, found: Estimates) -> list[str]:
     notes = [NOT_ESTIMABLE] * bool(np.isnan(found.value).any())
     compared = {each.name for each in cells.compared}
-    terms = [{name for v in term for name in frame.predictors[v].node.names} for term in frame.terms]
+    terms = grid.names_by_term(frame)
     if partners := [f"`{name}`" for name in cells.others if any(name in term and term & compared for term in terms)]:
         notes.append(f"The model lets these differences vary with {listing(partners)}; a bar shows them within each.")
     if lone := [each.name for each in cells.compared if len(each.values) == 1 and isinstance(each.values, Numbers)]:

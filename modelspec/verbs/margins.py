@@ -1,12 +1,13 @@
 """`margins`: the effect of a variable on the response's scale, averaged over the model's own cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.data.columns import Column, Numbers, as_labels, cross
+from modelspec.data.columns import Column, Labels, Numbers, as_labels, cross
 from modelspec.data.dataset import of_columns
 from modelspec.design import grid
 from modelspec.design.coding import design_of, frame_at
@@ -52,13 +53,20 @@ def margins(request: Request, *, ci: OwnLevel = None, alternative: Alternative =
     if not variables:
         raise SpecError("This model has no predictor, and so no effect to average.", "Add one.")
 
+    inputs = grid.inputs(frame)
+
+    @cache
+    def has_levels(name: str) -> bool:
+        coded = any(each.levels and name in each.node.names for each in frame.predictors)
+        return isinstance(inputs[name], Labels) or bool(coded and grid.levels_of(frame, name, inputs[name]))
+
     def work(model: Model) -> Findings:
         require_finite(model)
         reference, effects, ratios, levels = grid.reference(model.frame), Rows(), Rows(), Rows()
         for group, cases in _groups(model.frame, within):
             for node in variables:
                 name = input_of(node, model.frame)
-                if isinstance(node, Name) and not grid.levels_of(frame, name, inputs[name]):
+                if isinstance(node, Name) and not has_levels(name):
                     effects.append((group | {"term": name}, _derivative(model, cases, name, node)))
                     continue
                 _, values, labels = axis(node, model.frame, reference)
@@ -75,7 +83,6 @@ def margins(request: Request, *, ci: OwnLevel = None, alternative: Alternative =
             raise DataError("The variable has one level here.", "Keep more rows.")
         return _findings(model, effects, ratios, levels, level, alternative, fitted.scale_note())
 
-    inputs = grid.inputs(frame)
     return fitted.report(request, "Average marginal effects", work, level, alternative)
 
 
@@ -116,7 +123,7 @@ def _mean(model: Model, cases: Cases, name: str, values: Column) -> Estimates:
     for rows in matrix.blocks():
         block = matrix.dense(rows)
         gradient += pull[rows] @ block
-        value = value if check(block).all() else np.nan
+        value *= 1 if check(block).all() else np.nan
     return Estimates(np.array([value]), spread_of(model, gradient[None]))
 
 
@@ -141,12 +148,13 @@ def _derivative(model: Model, cases: Cases, name: str, node: Node) -> Estimates:
     # The slope of the link has a derivative of its own, which the gradient needs.
     step = 1e-5 * (np.abs(predictor) if link.name == "inverse" else np.ones(len(width)))
     slope, bend = link.slope(predictor), (link.slope(predictor + step) - link.slope(predictor - step)) / (2 * step)
-    shift = np.zeros(len(width)) if frames[0].offset is None else (frames[2].offset - frames[0].offset) / width
+    first, last = frames[0].offset, frames[2].offset
+    shift = np.zeros(len(width)) if first is None or last is None else (last - first) / width
     b, value, gradient = np.nan_to_num(model.coefficients), 0.0, np.zeros(x.width)
     for rows in x.blocks():
         change = (x1.dense(rows) - x0.dense(rows)) / width[rows, None]
         rate, shares = change @ b + shift[rows], cases.shares[rows]
-        value += shares * slope[rows] @ rate if check(change).all() else np.nan
+        value += float(shares * slope[rows] @ rate) if check(change).all() else np.nan
         gradient += shares * slope[rows] @ change + shares * bend[rows] * rate @ x.dense(rows)
     return Estimates(np.array([value]), spread_of(model, gradient[None]))
 

@@ -15,7 +15,7 @@ from modelspec.results.blocks import Output, Table
 from modelspec.results.export import cells
 from modelspec.syntax.nodes import Name
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import fitted, is_regression, obstacle
+from modelspec.verbs.fitted import fitted, is_regression, obstacle, refuse_unknown_options
 
 Under = Annotated[str, choice("What stands under each estimate.", "se", "p", "ci")]
 Digits = Annotated[int | None, Option("Decimals; by default, enough for each row.", integer(0, 12), ("2",))]
@@ -42,6 +42,7 @@ class Entry(NamedTuple):
 def table(request: Request, *, show: Under = "se", digits: Digits = None, ratios: Ratios = False) -> Output:
     """Sets models side by side, with a column for each stratum: estimates, stars and measures of fit. The tables
     `estimates` and `fit` hold the same numbers unrounded."""
+    refuse_unknown_options(request)
     entries, facts, notes, levels = list[Entry](), {}, [], []
     for place in range(max(len(request.subjects), 1)):
         node = request.subjects[place] if request.subjects else None
@@ -65,7 +66,9 @@ def table(request: Request, *, show: Under = "se", digits: Digits = None, ratios
     texts = {entry.heading: _column(entry, decimals, measured, show) for entry in entries}
     headers = {heading: heading for heading in texts}
     printed = Table("table", {"": labels, **texts}, headers=headers, formatted=tuple(texts), most_rows=len(labels))
-    long = [{"model": entry.heading, "term": term, **row} for entry in entries for term, row in entry.rows.items()]
+    long: list[dict[str, Any]] = [
+        {"model": entry.heading, "term": term, **row} for entry in entries for term, row in entry.rows.items()
+    ]
     tables = (
         printed,
         Table("estimates", {name: [row[name] for row in long] for name in long[0]}, shown=()),
@@ -109,7 +112,7 @@ def _entries(name: str, output: Output, measures: Mapping[int, Mapping[str, floa
     n = (
         dict(zip(sizes.stratum.tolist(), cells(sizes.columns["n"]), strict=True))
         if sizes and sizes.stratum is not None
-        else {0: output.n}
+        else {0: output.n or np.nan}
     )
     rows: dict[int, dict[str, dict[str, float]]] = {}
     for place, s in enumerate(strata):

@@ -69,7 +69,7 @@ def validate(request: Request, *, folds: Folds = 10, holdout: Holdout = None, se
             fold = _split(frame, folds, holdout, random)
             tested = frame.take(fold >= 0) if holdout else frame
             predicted = _by_folds(fitted, frame, fold)[fold >= 0]
-        known = ~np.isnan(predicted.reshape(tested.size, -1)).any(axis=1)
+        known = ~np.isnan(predicted.reshape(tested.size, -1).sum(axis=1))
         if not known.any():
             raise DataError("No row can be predicted from the others.", "Use fewer terms, or merge rare levels.")
         if not known.all():
