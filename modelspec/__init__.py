@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from modelspec.errors import DataError, Error, SpecError
+from modelspec.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from modelspec.session import Estimate, Report, Result, Session, run, run_file
 
-__version__ = "0.1.0"
 __all__ = ["DataError", "Error", "Estimate", "Report", "Result", "Session", "SpecError", "run", "run_file"]
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
 
-from modelspec import __version__
 from modelspec.data import files
 from modelspec.design.scope import DEFAULT_SEED
 from modelspec.errors import Error, Source
@@ -17,6 +16,7 @@ from modelspec.render.elements import Element, Fields, Lines, Listing, Paragraph
 from modelspec.result import FORMATS, Result, as_json, format_of
 from modelspec.results.blocks import Figure
 from modelspec.syntax.script import Prose
+from modelspec.version import __version__
 
 Part = Prose | Source | Result | Error  # a statement is followed by its result, if it has one, or by its error
 

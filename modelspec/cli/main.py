@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from modelspec import __version__
 from modelspec.errors import Error, plural
+from modelspec.version import __version__
 
 _EXAMPLE = "example: modelspec run -e 'y ~ x | g, robust=trim(0.2)' --data survey.csv"
 

@@ -50,7 +50,9 @@ def test_is_reachable_and_renders_in_every_format(example):
     assert found["why"]
     assert max(len(line) for line in str(result).splitlines()) <= 80
     assert example.method.title.split()[0][:4] in result.to_markdown()
-    assert "<h3>" in result.to_html()
+    assert "</h3>" in result.to_html()
+    assert "\\subsubsection" in result.to_latex()
+    assert result.sentence().endswith(f"N = {result.n}).")
     for name, rows in found["tables"].items():
         assert len(result.tables[name]) == len(rows)
         assert not any(column.casefold() in VOCABULARY and column not in VOCABULARY for row in rows for column in row)
