@@ -18,6 +18,7 @@ _SYMBOLS = {
     "eta squared": "η²",
     "partial eta squared": "partial η²",
     "cramer's v": "Cramér's V",
+    "epsilon squared": "ε²",
     "cohen's h": "h",
     "cohen's w": "w",
 }
@@ -25,13 +26,12 @@ _SYMBOLS = {
 _BOUNDED = re.compile(r"correlation|\brho\b|\btau\b|proportion|share|η²|Cram.r's V|R²|rank-biserial", re.IGNORECASE)
 
 
-def figure(value: float, bounded: bool = False) -> str:
-    """Two decimals, or two significant digits where that is more."""
+def figure(value: float, bounded: bool = False, size: float = 0) -> str:
+    """Two decimals, or as many more as show two digits of the value, or of the `size` of its interval."""
     if not math.isfinite(value):
         return "NA" if math.isnan(value) else "∞" if value > 0 else "−∞"
-    decimals = max(2, 1 - math.floor(math.log10(abs(value)))) if value else 2
-    if bounded:
-        decimals = min(decimals, 3)
+    size = size or abs(value)
+    decimals = min(max(2, 1 - math.floor(math.log10(size))) if size else 2, 3 if bounded else 99)
     text = f"{value:z,.{decimals}f}" if decimals <= 6 else f"{value:.1e}"
     return (re.sub(r"^(-?)0\.", r"\1.", text) if bounded else text).replace("-", "−")
 
@@ -57,7 +57,9 @@ class Estimate:
     bounded: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
-        point, lower, upper = (figure(value, self.bounded) for value in (self.estimate, self.lower, self.upper))
+        values = self.estimate, self.lower, self.upper
+        size = min(max((abs(v) for v in values if math.isfinite(v)), default=0), self.upper - self.lower)
+        point, lower, upper = (figure(value, self.bounded, size) for value in values)
         return point if math.isnan(self.lower) else f"{point}, {percent(self.level)}% CI [{lower}, {upper}]"
 
     def __format__(self, style: str) -> str:
@@ -128,6 +130,7 @@ def _test(row: Row, table: Table, output: Output) -> list[str]:
     if "statistic" in row:
         symbol = "χ²" if re.search("(X|chi)-squared", table.statistic) else table.statistic.replace("-squared", "²")
         df = ", ".join(_freedom(row[name]) for name in ("df", "df2") if name in row)
+        symbol = "statistic" if symbol == "Statistic" else symbol
         value = f"{row['statistic']:z.2f}".replace("-", "−")
         parts.append(f"{symbol}({df}) = {value}" if df and symbol != "z" else f"{symbol} = {value}")
     if "p" in row:
@@ -157,9 +160,14 @@ def _clauses(output: Output, stratum: int | None) -> Iterator[str]:
             effect = _effect(output, stratum, row.get("term")) if len(omnibus) == 1 or _has_sources(output) else []
             if len(rows) == 1 and estimates and "p" not in rows[0]:
                 effect = [f"{_symbol(rows[0]['term'])} = {_estimate(rows[0], estimates, output)}"]
-            yield ", ".join([f"for {row['term']}" if "term" in row else "overall", *_test(row, tests, output), *effect])
+            about = (
+                f"{'by' if re.search('squared|test|ratio', row['term']) else 'for'} {row['term']}"
+                if "term" in row
+                else "overall"
+            )
+            yield ", ".join([about, *_test(row, tests, output), *effect])
     elif estimates and rows:
-        rows = [row for row in rows if row.get("term") != "(Intercept)"] or rows
+        rows = [row for row in rows if not re.search(r"\(Intercept\)$|\w\|\w", str(row.get("term")))] or rows
         for place, row in enumerate(rows[:_MOST]):
             tested = _test(row, estimates, output) if place == 0 or not _is_one_comparison(rows) else []
             effect = _effect(output, stratum) if len(rows) == 1 else []
@@ -183,12 +191,16 @@ def _is_one_comparison(rows: Sequence[Row]) -> bool:
 
 
 def _subject(row: Row, table: Table, count: int, is_model: bool) -> str:
-    term = str(row.get("term", "estimate"))
+    if "term" not in row:
+        return "the estimate"
+    term = str(row["term"])
     if is_model:
         return f"the coefficient of {term}"
     if table.hypothesis is None or (count > 1 and term.endswith("ratio")):
         return f"the {term}" if term.endswith("ratio") else f"the estimate for {term}"
     quantity = table.hypothesis.quantity
+    if quantity in ("rho", "tau"):
+        quantity = f"rank correlation ({quantity})"
     return f"the {quantity}" if term in quantity else f"the {quantity} of {term.replace(', ', ' and ')}"
 
 
