@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from modelspec.arrays import Floats, Ints
 from modelspec.data import cells, numerals
 from modelspec.data.cells import Coded
-from modelspec.data.columns import Numbers, text
+from modelspec.data.columns import Numbers, alphabetical
 from modelspec.data.dataset import Reading
 from modelspec.data.settings import Origin
 
 _PIECE = 250_000  # the fewest cells worth a thread
+_BLOCK = 32_768
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _NA = ("", "NA", "NaN", "nan", "N/A", "#N/A", ".")
 
@@ -69,22 +70,27 @@ def costly(column: Any) -> bool:
 
 def code(column: Any) -> Coded:
     if len(column) < 2 * _PIECE:
-        return _code(column)
-    pieces = _in_pieces(_code, column)
-    labels = list(dict.fromkeys(label for piece in pieces for label in piece.labels))
+        whole = _encoded(column)
+        return Coded(_codes(whole.indices), whole.dictionary.to_pylist())
+    pieces = _in_pieces(lambda start, piece: _encoded(piece), column)
+    found = [piece.dictionary.to_pylist() for piece in pieces]
+    labels = list(dict.fromkeys(label for each in found for label in each))
     if len(labels) < 100:
-        labels = list(text(np.zeros(0, np.intp), labels).levels)  # in their final order, to spare a second pass
+        labels.sort(key=alphabetical)  # their final order, which spares a second pass
     places, codes, start = {label: place for place, label in enumerate(labels)}, np.empty(len(column), np.intp), 0
-    for piece in pieces:
-        lookup = np.array([*map(places.__getitem__, piece.labels), -1])
-        lookup.take(piece.codes, out=codes[start : (start := start + len(piece.codes))], mode="wrap")
+    for piece, each in zip(pieces, found, strict=True):
+        lookup = np.array([*map(places.__getitem__, each), -1])
+        own = (piece.indices.fill_null(len(each)) if piece.null_count else piece.indices).to_numpy()
+        for at in range(0, len(own), _BLOCK):  # in blocks, the widening of the indices stays in the cache
+            block = own[at : at + _BLOCK]
+            lookup.take(block, out=codes[start : (start := start + len(block))], mode="clip")
     return Coded(codes, labels)
 
 
-def _code(column: Any) -> Coded:
-    encoded = pc.dictionary_encode(column)
-    whole = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-    return Coded(_codes(whole.indices), whole.dictionary.to_pylist())
+def _encoded(column: Any) -> Any:
+    if column.num_chunks == 1:
+        return column.chunk(0).dictionary_encode()
+    return column.dictionary_encode().combine_chunks()
 
 
 def _codes(indices: Any) -> Ints:
@@ -100,26 +106,30 @@ def _floats(column: Any) -> Floats:
 
 
 def _cast(column: Any, kind: Any, origin: Origin) -> Floats:
-    def convert(piece: Any) -> Any:
-        converted, plain = [], True
+    """Text to floats or to microseconds, a chunk at a time, so that only the result takes memory."""
+    values = np.empty(len(column))
+
+    def convert(start: int, piece: Any) -> None:
+        plain = True
         for chunk in piece.chunks:
             if plain:
                 try:
-                    converted.append(chunk.cast(kind))
-                    continue
+                    done = chunk.cast(kind)
                 except pa.ArrowInvalid:
                     plain = False  # a failed cast is slow, so the later chunks are tidied first
-            chunk = pc.ascii_trim_whitespace(chunk)
-            missing = pc.is_in(chunk, pa.array([*_NA, *(origin.settings.na or ())]))
-            converted.append(pc.if_else(missing, None, chunk).cast(kind))
-        whole = pa.chunked_array(converted, kind)
-        return whole if kind == pa.float64() else whole.cast(pa.int64())
+            if not plain:
+                chunk = pc.ascii_trim_whitespace(chunk)
+                missing = pc.is_in(chunk, pa.array([*_NA, *(origin.settings.na or ())]))
+                done = pc.if_else(missing, None, chunk).cast(kind)
+            done = done if kind == pa.float64() else done.cast(pa.int64())
+            values[start : (start := start + len(chunk))] = done.to_numpy(zero_copy_only=False)
 
-    return _floats(pa.chunked_array([chunk for piece in _in_pieces(convert, column) for chunk in piece.chunks]))
+    _in_pieces(convert, column)
+    return values
 
 
-def _in_pieces(work: Callable[[Any], Any], column: Any) -> list[Any]:
+def _in_pieces(work: Callable[[int, Any], Any], column: Any) -> list[Any]:
     """Arrow's kernels release the interpreter's lock, so the pieces of a long column run side by side."""
     size = -(-len(column) // max(1, min(pa.cpu_count(), len(column) // _PIECE)))
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(work, [column[start : start + size] for start in range(0, len(column), size)]))
+        return list(pool.map(lambda start: work(start, column[start : start + size]), range(0, len(column), size)))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from modelspec.data.settings import Origin
 from modelspec.errors import DataError, listing, plural
 
 _FEW = 10  # distinct numbers that could be codes for groups
+_USUAL = 100  # labels of a column of groups, which is on the path of most analyses
 _SAMPLE = 1_000  # distinct values that tell whether a column is text
 _DIGIT = re.compile(r"\d")
 _NOT_PLAIN = re.compile(r"[^-+\d.eE]", re.A)
@@ -146,6 +148,9 @@ def spell(cell: Any, decimal: str = ".") -> str:
 
 
 def convert(name: str, coded: Coded, origin: Origin) -> Reading:
+    if len(coded.labels) <= _USUAL and origin.settings.na is None and (order := _plain(tuple(coded.labels))):
+        lookup, levels = order
+        return Reading(Labels(coded.codes if lookup is None else lookup.take(coded.codes), levels))
     labels = [tidy(label) for label in coded.labels] if origin.file else coded.labels
     na = origin.settings.na
     missing = {"", *(na if na is not None else () if origin.typed or not origin.file else ("NA",))}
@@ -159,6 +164,15 @@ def convert(name: str, coded: Coded, origin: Origin) -> Reading:
         elif not origin.typed and (reading := _wordless(Coded(coded.codes, labels))):
             return reading
     return _text(name, coded.codes, labels, origin)
+
+
+@lru_cache(maxsize=256)
+def _plain(labels: tuple[str, ...]) -> tuple[Ints | None, tuple[str, ...]] | None:
+    """For labels that need no second look: the place of each among the levels (None if its own), and the levels."""
+    if not labels or any(label != tidy(label) or BLANK.fullmatch(label) or is_value(label) for label in labels):
+        return None
+    column = text(np.append(np.arange(len(labels)), -1), labels)
+    return None if column.levels == labels else column.codes, column.levels
 
 
 def _text(name: str, codes: Ints, labels: list[str], origin: Origin, *notes: str) -> Reading:

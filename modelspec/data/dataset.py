@@ -3,6 +3,7 @@
 import copy
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from modelspec.data.columns import Column, Labels
@@ -61,7 +62,7 @@ class Dataset(Mapping[str, Column]):
             if (column := self._columns.get(name)) is not None:
                 notes += self._guesses.get(name, ())
                 if isinstance(column, Labels):
-                    notes += _look_alikes(name, column.levels)
+                    notes += (_remembered if len(column.levels) < 100 else _look_alikes)(name, column.levels)
         return tuple(dict.fromkeys(notes))
 
     def with_column(self, name: str, column: Column, sources: Iterable[str] = ()) -> "Dataset":
@@ -90,3 +91,6 @@ def _look_alikes(name: str, levels: tuple[str, ...]) -> list[str]:
         f"`{name}` has levels that differ only in case or spaces, and they are kept apart: {shown}. "
         "If they mean the same, mend the data or join them with ifelse()."
     ]
+
+
+_remembered = lru_cache(maxsize=256)(_look_alikes)

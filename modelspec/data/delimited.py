@@ -15,6 +15,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.data import cells, files, numerals, sheets
 from modelspec.data.dataset import Dataset, Reading
+from modelspec.data.files import Content
 from modelspec.data.settings import Origin, Settings
 from modelspec.data.sheets import HEAD, Header, Raw
 from modelspec.errors import DataError
@@ -32,19 +33,19 @@ class Dialect:
     padded: bool  # spaces stand before quotes, or line the columns up
 
 
-def read(content: bytes, name: str, settings: Settings) -> Dataset:
+def read(content: Content, name: str, settings: Settings) -> Dataset:
     dialect = settle(content, name, settings)
     raw = raw_table(content, name, dialect, settings)
     origin = Origin(settings, dialect.decimal, dialect.sep == ";", lambda index: int(raw.rows[index]))
     facts = {"Separator": _SEPARATORS.get(dialect.sep, dialect.sep)} if dialect.sep != "," else {}
     if dialect.decimal == ",":
         facts["Decimal mark"] = "comma"
-    if not settings.encoding and not dialect.encoding.startswith(("utf", "ascii")):
+    if not settings.encoding and not dialect.encoding.startswith("utf"):
         facts["Encoding"] = dialect.encoding
     return sheets.dataset(dialect.header, raw, origin, convert, facts, _costly)
 
 
-def settle(content: bytes, name: str, settings: Settings) -> Dialect:
+def settle(content: Content, name: str, settings: Settings) -> Dialect:
     encoding = codecs.lookup(settings.encoding or files.encoding_of(content, name)).name
     start = content[: 1_000_000 + 1_000 * (settings.skip or 0)]
     head = start.decode(encoding, "replace").removeprefix("\ufeff")
@@ -110,11 +111,11 @@ def _separator(lines: list[str]) -> str:
     return next((sep for sep in "\t;," if lines and sep in lines[0]), ";" if "," in text else ",")
 
 
-def raw_table(content: bytes, name: str, dialect: Dialect, settings: Settings) -> Raw:
+def raw_table(content: Content, name: str, dialect: Dialect, settings: Settings) -> Raw:
     if len(content) >= LARGE and (raw := _regular_table(content, dialect, settings)):
         return raw
     limits.check_memory(20 * len(content))
-    text = files.decode(content, dialect.encoding, name)
+    text = files.decode(content[:], dialect.encoding, name)
     grid = list(_records(text, dialect.sep))
     for number, row in enumerate(grid if '"' in text else (), 1):
         for cell in row:
@@ -133,32 +134,33 @@ def _swallowed(cell: str, dialect: Dialect) -> bool:
     return joined or any(cells.is_value(each.strip()) for line in whole for each in line.split(dialect.sep))
 
 
-def _regular_table(content: bytes, dialect: Dialect, settings: Settings) -> Raw | None:
+def _regular_table(content: Content, dialect: Dialect, settings: Settings) -> Raw | None:
     """All cells as text, by Arrow. None if a row needs a closer look: the general path then finds and names it."""
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 
-    header, quoted = dialect.header, b'"' in content
+    header, quoted = dialect.header, content.find(b'"') >= 0
     if dialect.padded or not dialect.sep.isascii():
         return None
     names = [str(k) for k in range(len(header.names))]
-    encoding = "utf8" if dialect.encoding in ("ascii", "utf-8", "utf-8-sig") else dialect.encoding
+    encoding = "utf8" if dialect.encoding in ("utf-8", "utf-8-sig") else dialect.encoding
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=names, skip_rows_after_names=header.rows, encoding=encoding),
+            arrow_csv.ReadOptions(
+                column_names=names, block_size=1 << 22, skip_rows_after_names=header.rows, encoding=encoding
+            ),
             arrow_csv.ParseOptions(delimiter=dialect.sep, newlines_in_values=quoted, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
-                check_utf8=dialect.encoding != "ascii" or bool(settings.encoding),
             ),
         )
     except (pa.ArrowException, UnicodeError):
         return None
-    if quoted and content.count(b"\n") not in (len(table) + header.rows, len(table) + header.rows - 1):
+    if quoted and len(table) + header.rows - _line_ends(content) != (content[-1:] != b"\n"):
         broken = (column.filter(pc.match_substring_regex(column, "[\r\n]")) for column in table.columns)
         if any(_swallowed(re.sub("\r\n?", "\n", cell), dialect) for each in broken for cell in each.to_pylist()):
             return None
@@ -170,6 +172,12 @@ def _regular_table(content: bytes, dialect: Dialect, settings: Settings) -> Raw 
     if len(names) > 1 and len(table) and sum(column[-1].is_valid for column in table.columns) == 1:
         return None  # perhaps a footnote
     return Raw(table.columns, rows)
+
+
+def _line_ends(content: Content) -> int:
+    step = 1 << 18
+    blocks = (np.frombuffer(content[at : at + step], np.uint8) for at in range(0, len(content), step))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def convert(name: str, column: Any, origin: Origin) -> Reading:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import os
 import re
 import shutil
@@ -17,6 +18,9 @@ from modelspec.errors import DataError, SpecError, listing, suggest
 
 PACKED = (".gz", ".bz2", ".xz", ".zip")
 UNPACKED_BYTES, UNPACKED_RATIO = 250_000_000, 200  # a packed file may grow to the larger of these
+_EXAMINED = 10_000_000  # bytes that tell the encoding
+
+Content = bytes | mmap.mmap
 
 _inputs: set[Path] = set()  # all that this process has been given to read, which `write` leaves alone
 
@@ -58,12 +62,13 @@ def size_of(path: Path) -> int:
     raise DataError(f"There is no file {path}.", near or "Paths in a spec file start from its folder.")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> Content:
+    """A large file is mapped, which spares a copy of it. `content[:]` makes bytes of either."""
     size = size_of(path)
     limits.check_memory(2 * size)
     try:
         with path.open("rb") as file:
-            return file.read(size)
+            return file.read(size) if size < _EXAMINED else mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
     except OSError as fault:
         raise DataError(f"{path} cannot be read: {fault.strerror}.", "Check that you may read it.") from None
 
@@ -98,12 +103,12 @@ def unpack(content: bytes, name: str) -> tuple[bytes, str]:
     return b"".join(pieces), inner
 
 
-def encoding_of(content: bytes, name: str) -> str:
+def encoding_of(content: Content, name: str) -> str:
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    if encoding := chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]:
-        return encoding
+    start, era = content[: _EXAMINED + 1], chardet.EncodingEra.MODERN_WEB
+    if encoding := chardet.detect(start, encoding_era=era, max_bytes=_EXAMINED)["encoding"]:
+        return "utf-8" if encoding == "ascii" else encoding
     raise DataError(f"{name} is not text: it holds binary bytes.", "Save it as UTF-8 text, or check its extension.")
 
 
@@ -119,7 +124,7 @@ def decode(content: bytes, encoding: str, name: str) -> str:
 def read_text(path: Path) -> str:
     """A spec file, with any line ends as newlines."""
     limits.SCRIPT.check(size_of(path) / 4)  # no character takes more bytes
-    content = read_bytes(path)
+    content = read_bytes(path)[:]
     return re.sub(r"\r\n?", "\n", decode(content, encoding_of(content, path.name), path.name))
 
 

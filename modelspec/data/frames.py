@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -42,20 +43,30 @@ def from_frame(data: Any, origin: Origin = FRAME) -> Dataset:
 def by_name(names: Sequence[str], load: Callable[[str, int], Column | Reading]) -> Callable[[str], Column | Reading]:
     """Load a column from its name and place. A name that several have is refused when it is used."""
 
+    places = {name: place for place, name in enumerate(names)}
+
     def load_named(name: str) -> Column | Reading:
-        if names.count(name) > 1:
-            places = listing(place for place, each in enumerate(names, 1) if each == name)
-            raise DataError(f"Columns {places} are all called `{name}`.", "Rename all but one.")
-        return load(name, names.index(name))
+        if len(places) < len(names) and names.index(name) != places[name]:
+            shared = listing(place for place, each in enumerate(names, 1) if each == name)
+            raise DataError(f"Columns {shared} share the name `{name}`.", "Rename all but one.")
+        return load(name, places[name])
 
     return load_named
+
+
+@cache
+def _from_arrow_column() -> Callable[[str, Any, Origin], Reading]:
+    """Imported on first use. An import statement would cost a microsecond at each."""
+    from modelspec.data.arrow import from_arrow
+
+    return from_arrow
 
 
 def _from_pandas(frame: Any, origin: Origin) -> Dataset:
     # The block manager gives a column in a twentieth of the time of frame[name]. It is copied, shallowly, so that
     # what the caller does to the frame later does not reach a session.
     blocks, index = frame._mgr.copy(deep=False), frame.index
-    names = [key if type(key) is str else _name(key) for key in np.asarray(frame.columns).tolist()]
+    names = [key if type(key) is str else _name(key) for key in frame.columns.tolist()]
     width = len(names)
     levels = {_name(key): level for level, key in enumerate(index.names) if key is not None and _name(key) not in names}
     names += levels
@@ -131,9 +142,7 @@ def from_array(name: str, values: Any, origin: Origin = FRAME) -> Column | Readi
     if library == "pyarrow":
         import pyarrow as pa
 
-        from modelspec.data.arrow import from_arrow
-
-        return from_arrow(name, values if hasattr(values, "chunks") else pa.chunked_array([values]), origin)
+        return _from_arrow_column()(name, values if hasattr(values, "chunks") else pa.chunked_array([values]), origin)
     return _from_numpy(name, np.fromiter(values, dtype=object), origin)
 
 
@@ -155,15 +164,13 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
         if kind == "O" and pandas.api.types.infer_dtype(values) == "string":
             codes, labels = pandas.factorize(values)
             return cells.convert(name, cells.Coded(codes, labels.tolist()), origin)
-        values = np.where(pandas.isna(values), None, values) if kind == "O" else values
+        values = np.where(pandas.isna(values), np.array(None), values) if kind == "O" else values
     return cells.from_objects(name, values.tolist(), origin)
 
 
 def _from_extension(name: str, values: Any, origin: Origin) -> Column | Reading:
     if hasattr(values, "_pa_array"):
-        from modelspec.data.arrow import from_arrow
-
-        return from_arrow(name, values.__arrow_array__(), origin)
+        return _from_arrow_column()(name, values.__arrow_array__(), origin)
     dtype = values.dtype
     if dtype.name == "category":
         return cells.categories(values.codes.astype(np.intp), dtype.categories.tolist(), dtype.ordered)

@@ -36,7 +36,7 @@ def read(path: Path, settings: Settings = _GUESS) -> Dataset:
         return _settled(reader(path, Origin(settings, typed=True)), settings)
     content, name = files.read_bytes(path), path.name
     if suffix in files.PACKED:
-        content, name = files.unpack(content, name)
+        content, name = files.unpack(content[:], name)
     return _from_bytes(content, name, settings)
 
 
@@ -46,7 +46,7 @@ def read_inline(text: str, settings: Settings = _GUESS) -> Dataset:
     return _from_bytes(content, "The inline text", replace(settings, encoding="utf-8"))
 
 
-def _from_bytes(content: bytes, name: str, settings: Settings) -> Dataset:
+def _from_bytes(content: files.Content, name: str, settings: Settings) -> Dataset:
     suffix = os.path.splitext(name)[1].lower()
     if suffix in (".pkl", ".pickle", ".joblib"):
         raise DataError(f"{name} is a pickle, which can run code when it is loaded.", "Save it as Parquet or CSV.")
@@ -60,10 +60,10 @@ def _from_bytes(content: bytes, name: str, settings: Settings) -> Dataset:
     from modelspec.data import formats
 
     if suffix in WORKBOOKS:
-        return _checked(formats.workbook(content, name, settings), settings)
+        return _checked(formats.workbook(content[:], name, settings), settings)
     settings.only(f"a {suffix} file", "na", "dates", "text", "sheet" if suffix in R_DATA else "encoding")
     reader = formats.r_data if suffix in R_DATA else formats.json_table
-    return _settled(reader(content, name, Origin(settings, typed=True)), settings)
+    return _settled(reader(content[:], name, Origin(settings, typed=True)), settings)
 
 
 def _checked(table: Dataset, settings: Settings) -> Dataset:

@@ -48,7 +48,7 @@ def spelled(row: Row) -> list[str]:
 
 
 def blank(row: Row) -> bool:
-    return all(cell is None or (isinstance(cell, str) and not cell.strip(" \t\xa0\0\x1a")) for cell in row)
+    return all(cell is None or (isinstance(cell, str) and not cells.tidy(cell)) for cell in row)
 
 
 def find_header(head: Sequence[Row], settings: Settings, ragged: bool) -> Header:
@@ -180,10 +180,8 @@ def dataset(
             notes += (f"`{name}` is read as {facts['Encoding']}. If {example!r} is garbled, add encoding= to `data`.",)
         return Reading(column, notes)
 
-    def is_costly(name: str) -> bool:
-        return costly(raw.columns[places[names.index(name)]])
-
-    return Dataset(len(raw.rows), names, by_name(names, load), (*header.notes, *raw.notes), facts, is_costly)
+    where, notes = dict(zip(names, places, strict=True)), (*header.notes, *raw.notes)
+    return Dataset(len(raw.rows), names, by_name(names, load), notes, facts, lambda n: costly(raw.columns[where[n]]))
 
 
 def _cut(column: Any, start: int, stop: int | None = None) -> list[str]:
@@ -203,7 +201,7 @@ def _other_rows(names: list[str], places: list[int], raw: Raw, settings: Setting
     if len(words) > 1 and not any(cells.is_value(head[0]) for head in heads):
         found[0] = f"units or more names ({listing(map(repr, words), most=3)})"
     for place in free[:2] + free[2:][-1:]:
-        tail = _cut(raw.columns[place], max(0, count - 5_000))
+        tail = _cut(raw.columns[place], 0 if count <= 5_000 else count - HEAD)
         marked = {label for label in set(tail) if _SUMMARY.fullmatch(label)}
         for index, label in enumerate(tail if marked else (), count - len(tail)):
             if label not in marked:

@@ -101,6 +101,7 @@ def test_what_surrounds_the_table_is_left_out_and_named(read, content, note):
         ("a,b\nu,\nv,w\nz,1\n", {"a": ["u", "v", "z"], "b": [None, "w", "1"]}),
         ('"a\nb",c\n"u,\nv",1\nw,2\n', {"a b": ["u,\nv", "w"], "c": [1, 2]}),
         ("a,b\nNA,NA\n1,2\n", {"a": [None, 1], "b": [None, 2]}),
+        ('a,b\n1,2\n"\n"\n', {"a": [1], "b": [2]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
