@@ -89,7 +89,7 @@ class Result:
         return lay_out(self._output)
 
     def __str__(self) -> str:
-        return text.write(self._elements())
+        return text.write(lay_out(self._output, console=True))
 
     __repr__ = __str__
     _repr_html_ = to_html

@@ -17,7 +17,8 @@ _IN_FULL = 4  # more strata than this print as compact tables
 _RELATIONS = {"two_sided": "not equal to", "less": "less than", "greater": "greater than"}
 
 
-def lay_out(output: Output) -> list[Element]:
+def lay_out(output: Output, console: bool = False) -> list[Element]:
+    """On a `console` a single test takes the layout of R's `htest`; in a document it is a table like any other."""
     elements: list[Element] = [Heading(output.title), Fields(tuple(_fields(output)))] if output.title else []
     tables = [table for table in output.blocks if table.shown != () and len(table)]
     sizes = output.table("sizes")
@@ -25,14 +26,14 @@ def lay_out(output: Output) -> list[Element]:
         for stratum, n in zip(sizes.stratum.tolist(), cells(sizes.columns["n"]), strict=True):
             elements.append(Heading(f"{output.strata.label(stratum)}  (n = {n:,.0f})", level=2))
             parts = [_within(table, stratum) for table in tables if table.stratum is not None]
-            elements += [element for part in parts if len(part) for element in _show(part, output)]
+            elements += [element for part in parts if len(part) for element in _show(part, output, console)]
         tables = [table for table in tables if table.stratum is None]
         elements += [Heading("All strata", level=2)] * bool(tables)
     elif output.strata and output.table("estimates"):
         tables = [
             _with_sizes(t, sizes) for t in tables if t.name == "estimates" or t.stratum is None or "p" in t.columns
         ]
-    elements += [element for table in tables for element in _show(table, output)]
+    elements += [element for table in tables for element in _show(table, output, console)]
     if any(isinstance(each, Grid) and _is_starred(each) for each in elements):
         elements.append(Lines((numbers.LEGEND,), small=True))
     elements += [*map(Listing, output.listings.values()), *output.figures]
@@ -77,20 +78,25 @@ def _with_sizes(table: Table, sizes: Table | None) -> Table:
     return replace(table, columns=columns, title=what[:1].upper() + what[1:] if table.hypothesis else what)
 
 
-def _show(table: Table, output: Output) -> list[Element]:
+def _show(table: Table, output: Output, console: bool) -> list[Element]:
     total = len(table)
     whole = table.matrix and table.stratum is None
     table = table if whole or total <= table.most_rows else _take(table, np.arange(table.most_rows * 5 // 6))
     columns = {name: cells(column) for name, column in table.columns.items()}
     if whole:
         return [grids.matrix(table, columns)]
-    if total == 1 and table.stratum is None and (table.lines or table.hypothesis):
+    single = total == 1 and table.stratum is None
+    if single and (table.lines or (table.hypothesis and console)):
         row = {name: column[0] for name, column in columns.items()}
         return [Lines(tuple(_sentences(table.lines, row) if table.lines else _htest(table, row, output)))]
     strata = {name: list(labels) for name, labels in stratum_columns(table, output.strata).items()}
     shown = {name: columns[name] for name in table.shown or columns if name in columns}
+    if single and table.hypothesis and not table.title:
+        what = table.hypothesis.quantity.removesuffix(f" ({columns.get('term', [''])[0]})")
+        table = replace(table, title=what[:1].upper() + what[1:])
     elements: list[Element] = [grids.grid(table, strata | shown, total, output, len(strata))]
-    if output.alternative != "two_sided" and "p" in shown and not table.two_sided and table.statistic != "F":
+    one_sided = output.alternative != "two_sided" and not table.two_sided and table.statistic != "F"
+    if "p" in shown and (one_sided or (single and table.hypothesis)):
         elements.append(Lines((_alternative(table, output),)))
     return elements
 

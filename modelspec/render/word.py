@@ -85,7 +85,7 @@ def _table(made: Any, grid: Grid) -> None:
         [head, *(text + "\N{FIGURE SPACE}" * lack for text, lack in zip(texts, grid.fractions(k), strict=True))]
         for k, (head, texts) in enumerate(zip(grid.headers, grid.columns, strict=True))
     ]
-    sizes = [max(map(len, column)) * 0.55 + 1.4 for column in columns]  # in units of the font's size
+    sizes = [max(map(len, column)) * 0.66 + 1.5 for column in columns]  # in units of the font's size
     points = min(9.5, max(6, int(2 * 485 / sum(sizes)) / 2))
     widths = [Pt(size * min(points, 485 / sum(sizes))) for size in sizes]
     table = made.add_table(len(columns[0]), len(columns))

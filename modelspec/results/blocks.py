@@ -102,7 +102,7 @@ class Output:
     figures: tuple[Figure, ...] = ()
     listings: Mapping[str, str] = field(default_factory=dict)  # verbatim text, such as code, by its key in JSON
     plot: Callable[[], Figure] | None = None  # what `plot` draws, where a verb has a picture of its own
-    subject: Any = None  # whatever else the verb leaves for `plot`
+    subject: Any = field(default=None, compare=False, repr=False)  # what the verb looked at, for `plot`
 
     def table(self, name: str) -> Table | None:
         return next((table for table in self.blocks if table.name == name), None)

@@ -90,6 +90,8 @@ class Verb:
         scope = request.scope if uses_options and self.name != "data" else Scope(None, workspace.parameters)
         with np.errstate(all="ignore"):
             answer = self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
+        if isinstance(answer, Output) and answer.subject is None:
+            answer = replace(answer, subject=replace(request, workspace=workspace.snapshot()))
         names = [name for node in (*statement.subjects, *request.options.values()) for name in node.names]
         if isinstance(answer, Output) and self.name != "data" and (data := request.scope.data) is not None:
             guesses = data.notes_on(names) if any(name in data for name in names) else ()

@@ -1,7 +1,7 @@
 """What a session remembers between statements."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from modelspec.data.columns import Column
@@ -83,6 +83,10 @@ class Workspace:
         return (
             analyse(self.replan(analysis.plan, {}), analysis.output.spec) if analysis.plan.frame.batches else analysis
         )
+
+    def snapshot(self) -> "Workspace":
+        """As it is now, for `plot` to read later. It holds no results, so no chain of them stays alive."""
+        return replace(self, tables={**self.tables}, models={**self.models}, outputs={}, shown=None)
 
     def keep(self, name: str | None, answer: Analysis | Output) -> Output:
         """Remember a statement's result as the last one, and under its name."""
