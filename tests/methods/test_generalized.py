@@ -1,7 +1,5 @@
 """What R's numbers do not show of likelihood models: separation, hard data, strata, and passes over many rows."""
 
-from functools import reduce
-from operator import add
 
 import numpy as np
 import pandas as pd
@@ -9,10 +7,8 @@ import pytest
 from scipy import optimize, special
 
 import modelspec
-from modelspec.numerics.families import BINOMIAL
-from modelspec.numerics.glm import Response, irls
-from modelspec.numerics.matrix import of_array
-from modelspec.numerics.passes import Cases
+from modelspec.data import batched
+from modelspec.data.frames import from_frame
 
 
 def sample(seed, n, slope=1.0, levels=3):
@@ -74,7 +70,7 @@ def cone(kind, data):
 )
 def test_the_infinite_coefficients_are_those_that_linear_programming_finds(spec):
     separated = []
-    for data in (sample(seed, 9 + 3 * seed, slope=1.5) for seed in range(12)):
+    for data in (sample(seed, n, slope=2) for seed, n in enumerate([9, 12, 15, 60] * 4)):
         if data["grade"].nunique() == 3 and data["visits"].any():
             result, wanted = modelspec.run(spec, data), free_to_run(*cone(spec, data))
             for column in ("estimate", "se", "p"):
@@ -133,16 +129,43 @@ def test_large_fits_solve_the_score_equations(rows, levels):
     assert se == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-6)
 
 
-def test_batches_give_the_fit_of_all_their_rows():
-    data = sample(5, 300).sort_values("g")
-    x = matrix(data)
-    cases = Cases(of_array(np.column_stack([x, x[:, 1] - x[:, 3]]), intercept=True), data["won"].to_numpy(float))
+class Parts:
+    """A table in batches of 40 rows."""
 
-    def batches(summarise):
-        return reduce(add, (summarise(cases.take(slice(*ends))) for ends in [(0, 70), (70, 70), (70, 300)]))
+    def __init__(self, data):
+        self.data, self.names, self.rows = data, list(data), len(data)
 
-    fit = irls(Response.of(BINOMIAL, batches), cases.take(slice(20)), batches)
-    assert fit.passes.coefficients(fit.best.point) == pytest.approx([*numbers("won ~ g + x", data)[:, 0], 0])
+    def first(self, names):
+        return from_frame(self.data[:40][list(names)])
+
+    def map(self, names, work):
+        frames = (self.data[start : start + 40][list(names)] for start in range(0, self.rows, 40))
+        return (work(iter([batched.Batch("", from_frame(frame))])) for frame in frames)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "won ~ x + g + I(2 * x), se=hc3, standardize=TRUE",
+        "won ~ x | g, test=lrt",
+        "won ~ x + g, method=firth",
+        "won of grade + 1 ~ x, freq=visits, se=cluster(g)",
+        "visits ~ g + offset(x / 2), family=negbin",
+        'visits * (g != "g01") ~ g + x, family=quasipoisson',
+        "visits + 1 ~ x, family=gamma, weights=1 + grade",
+        "factor(grade) ~ x + g, se=hc1",
+        "ordered(grade) ~ g + offset(x)",
+    ],
+)
+def test_streamed_rows_give_the_fit_of_rows_in_memory(spec, monkeypatch):
+    data, session = sample(5, 200).sort_values("g"), modelspec.Session()
+    whole = modelspec.run(spec, data)
+    monkeypatch.setattr(batched, "COMFORTABLE", 0)
+    monkeypatch.setattr(batched.Batched, "__getitem__", lambda self, name: pytest.fail(f"{name} was loaded whole"))
+    session._workspace.tables["data"] = batched.Batched(Parts(data))
+    streamed = session.run(spec)
+    for name, table in whole.tables.items():
+        pd.testing.assert_frame_equal(streamed.tables[name], table, rtol=1e-6)
 
 
 @pytest.mark.parametrize("response", ["factor(grade)", "ordered(grade)"])

@@ -44,7 +44,7 @@ _RATIOS |= {(support, "log"): "Mean ratio" for support in ("positive", "real")}
 
 @method(
     "Logistic regression",
-    Route(Kind.BINARY, Layout.FACTORIAL | Layout.REGRESSION, "a binary response, and more than one set of groups"),
+    Route(Kind.BINARY, Layout.FACTORIAL | Layout.REGRESSION, "a binary response, with a number or several factors"),
     Route(Kind.BINARY, Layout.ANY_TERMS, "method=logistic asks for it", {"method": "logistic"}),
     estimand=_ODDS,
     assumes=_LINEAR_ODDS,

@@ -88,7 +88,7 @@ class _Rows:
 
 @method(
     "Multinomial logistic regression",
-    Route(Kind.FACTOR, _TERMS, "a response with three or more levels, and more than one set of groups"),
+    Route(Kind.FACTOR, _TERMS, "three or more outcomes, with a number or several factors"),
     Route(Kind.FACTOR | Kind.ORDERED, Layout.ANY_TERMS, "method=multinomial asks for it", {"method": "multinomial"}),
     estimand="the change in each outcome's log odds against the first for a unit of each column, the others held fixed",
     assumes="independent cases, and log odds that are linear in the columns",
