@@ -27,6 +27,7 @@ _ALARM = 0.01  # several checks are made at once, so each has a strict level
 _COOKS_D = 0.5
 _INFLATED = 10
 _SHOWN = 5  # rows
+_IN_FULL = 4  # strata; with more, only their verdicts and tests print
 _MOST_DFBETAS = 100_000_000
 _HEADERS = {
     "cooks_d": "Cook's D",
@@ -60,6 +61,8 @@ def diagnose(request: Request) -> Output:
             tables += _tests(model, errors, doubts) + _rows(model, doubts, notes)
             examined.append(model)
         tables += _collinearity(model, doubts)
+        if fitted.frame.width > _IN_FULL:
+            tables = [table if table.name == "tests" else replace(table, shown=()) for table in tables]
         verdict = f"Look into {listing(doubts)}." if doubts else "These checks raise no doubt."
         heading = Table("verdict", {"verdict": [verdict]}, "Verdict", lines=("Verdict: {verdict}",))
         return Findings([heading, *tables], [*doubts.values(), *notes])
@@ -206,7 +209,10 @@ def _few(columns: Mapping[str, Any], rows: np.ndarray, title: str, shown: tuple[
 
 
 def _robust_rows(model: Model, doubts: Doubts) -> list[Table]:
-    scaled = model.pearson_residuals / (np.sqrt(model.dispersion) or np.nan)
+    scale = np.sqrt(model.dispersion)
+    if np.isnan(scale):  # a quantile fit has none of its own
+        scale = 1.4826 * np.median(np.abs(model.pearson_residuals))
+    scaled = model.pearson_residuals / (scale if scale > 1e-12 * np.abs(model.y).max() else np.nan)
     columns = {"row": model.frame.rows + 1, "fitted": model.fitted, "residual": model.residuals, "standardized": scaled}
     if model.robustness is not None:
         columns["weight"] = model.robustness

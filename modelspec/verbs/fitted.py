@@ -45,9 +45,12 @@ class Fitted:
     @property
     def is_classical(self) -> bool:
         """Whether its tests rest on the likelihood, and not on a sandwich, resampling, a penalty or a robust loss."""
-        plan = self.plan
-        special = plan.arguments.get("se") or plan.resampling or plan.method.name == "firth"
+        special = self.plan.arguments.get("se") or self.is_bootstrapped or self.plan.method.name == "firth"
         return not special and self.first.kind != "robust"
+
+    @property
+    def is_bootstrapped(self) -> bool:
+        return self.plan.resampling is not None and self.plan.resampling.kind != "none"
 
     @cached_property
     def first(self) -> Model:
@@ -96,6 +99,8 @@ class Fitted:
     ) -> Output:
         own = self.analysis.output
         inherited = {name: own.facts[name] for name in ("Event", "Family", "Standard errors") if name in own.facts}
+        if self.is_bootstrapped:
+            inherited["Standard errors"] = "from the spec's bootstrap, with normal tests and intervals"
         return replace(
             Output(request.statement.text, request.statement.verb or "", title, tuple(stacked.tables)),
             notes=(*stacked.notes, *self.notes),
@@ -128,7 +133,10 @@ def fitted(analysis: Analysis, verb: str) -> Fitted:
     arguments = {p.name: plan.arguments[p.name] if p.name in shared else p.default for p in method.parameters.values()}
     options = {name: keyword for name, keyword in plan.options.items() if name in routing.GENERAL or name in shared}
     regression = replace(plan, options=options, method=method, route=route, arguments=arguments, resampling=None)
-    return Fitted(analyse(regression, analysis.output.spec), tuple(_assumed(plan, method.title)))
+    notes = [*_assumed(plan, method.title)]
+    if plan.resampling:
+        notes.append(f"The spec's resampling is not carried over. To resample the model, add method={method.name}.")
+    return Fitted(analyse(regression, analysis.output.spec), tuple(notes))
 
 
 def subject(request: Request, place: int = 0) -> Fitted:
@@ -165,8 +173,8 @@ def obstacle(plan: Plan) -> tuple[str, str] | None:
     if plan.layout not in Layout.ANY_TERMS:
         mend = "In long form, write method=ols, se=cluster(subject) in place of id=."
         return "repeated measures are not fitted as one.", mend
-    if "population" in plan.options:
-        return "no model allows for population=.", "Remove that option."
+    for name in plan.options.keys() & {"population", "sigma"}:
+        return f"no model allows for {name}=.", "Remove that option."
     if chosen and chosen != {"method": "z"}:
         mend = "For a robust model of the groups, write method=mm or method=lad; for a classical one, method=ols."
         return f"this method fits none: {plan.method.title}.", mend

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from modelspec.errors import SpecError, listing
+from modelspec.limits import Limit
 from modelspec.methods.criteria import criteria
 from modelspec.methods.options import Option, boolean, choice, integer
 from modelspec.planner.analysis import Analysis
@@ -27,6 +28,7 @@ _MEASURES = {
     "aic": "AIC",
     "bic": "BIC",
 }
+_COLUMNS = Limit(200, "models and strata in one table")
 _NUMBERS = ("estimate", "se", "statistic", "df", "p", "lower", "upper")
 
 
@@ -59,6 +61,7 @@ def table(request: Request, *, show: Under = "se", digits: Digits = None, ratios
         facts[name] = f"{analysis.plan.formula.label} ({'; '.join(details)})"
         notes += said
         levels.append(own.level)
+    _COLUMNS.check(len(entries))
     terms = list(dict.fromkeys(term for entry in entries for term in entry.rows))
     measured = [name for name in ("n", *_MEASURES) if any(np.isfinite(e.measures.get(name, np.nan)) for e in entries)]
     labels = [label for term in terms for label in (term, "")] + [_MEASURES.get(name, "N") for name in measured]

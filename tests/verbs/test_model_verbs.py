@@ -227,3 +227,17 @@ def test_what_has_no_meaning_is_refused(spec, words):
     with pytest.raises(modelspec.Error) as refusal:
         run(spec)
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize("how", ["robust=huber", "robust=median", "method=mm", "boot=percentile(199)"])
+def test_a_term_of_one_column_is_tested_by_the_models_own_standard_error(how):
+    session = modelspec.Session(DATA)
+    slope = session.run(f"m = y ~ x + g, {how}").tables["estimates"].iloc[1]
+    assert session.run("anova m").tables["tests"].statistic[0] == pytest.approx((slope.estimate / slope.se) ** 2)
+    assert session.run("margins m ~ x").tables["estimates"].se[0] == pytest.approx(slope.se)
+
+
+@pytest.mark.parametrize("how", ["robust=median", "method=mm"])
+def test_diagnose_names_the_outlier_of_a_robust_fit(how):
+    data = DATA.assign(y=DATA.y.where(DATA.index != 9, 40))
+    assert "row 10" in run(f"diagnose y ~ x, {how}", data).notes[0]
