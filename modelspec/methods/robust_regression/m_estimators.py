@@ -18,6 +18,7 @@ from modelspec.methods.robust_regression.shape import (
     Inference,
     RobustRegression,
     Sandwiched,
+    UnsortedRegression,
     by_name,
     by_principle,
     sandwich,
@@ -70,10 +71,10 @@ Bend = Annotated[
     by_name("quantile"),
     estimand="the change in the response's median, or other quantile, for a unit of each column, the others held fixed",
     assumes="independent rows, a quantile that is linear in the columns, and no far outliers among the predictors",
-    r='summary(quantreg::rq(), se = "ker")',
+    r="quantreg::rq (its estimates)",
 )
 def lad(
-    data: RobustRegression,
+    given: RobustRegression,
     *,
     tau: Quantile = 0.5,
     ci: Level = 0.95,
@@ -81,20 +82,23 @@ def lad(
     se: Sandwiched = "hc0",
 ) -> Findings:
     """Minimizes the absolute residuals, tilted for a quantile other than the median, with Powell's sandwich."""
-    points = data.points
-    basis = optimal_basis(points.jittered, tau)
+    # Among equally good fits, the order of the rows would choose; so then they are sorted after all.
+    for data in [UnsortedRegression(given.frame, given.design, given.estimable)] * (given.n > 5000) + [given]:
+        points = data.points
+        if unique := is_unique(points, basis := optimal_basis(points.jittered, tau), tau):
+            break
     fit = points.through(basis[None])[0]
     b, residuals = data.coefficients(fit), points.cleaned_residuals(fit)
     scores = tau - (residuals < 0)
     objective, on_fit = points.counts @ (residuals * scores), points.counts @ (residuals == 0)
-    notes = [] if is_unique(points, basis, tau) else ["Other coefficients fit just as well: this is one solution."]
+    notes = [] if unique else ["Other coefficients fit just as well: this is one solution."]
     if objective == 0:
         inference = Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
     else:
-        density = m.kernel_density(residuals, points.counts, tau)
+        density = m.kernel_density(residuals, points.counts, tau, data.rank)
         # A score's variance is known, except where rows are correlated.
-        spread = scores[:, None] if se == "cluster" else np.sqrt(tau * (1 - tau))
-        inference = sandwich(data, b, points.x * spread, density, se, ci, alternative)
+        spread = scores if se == "cluster" else np.full(len(points), np.sqrt(tau * (1 - tau)))
+        inference = sandwich(data, b, spread, density, se, ci, alternative)
         if se == "hc0":
             inference = replace(inference, facts={"Standard errors": "Powell's kernel sandwich"})
         if on_fit > 2 * data.rank + data.n / 10:
@@ -162,9 +166,7 @@ def huber_regression(
     u, inference = residuals / (k * max(scale, m.ZERO)), None
     psi, inside, b = residuals * m.huber_weights(u), (np.abs(u) <= 1).astype(float), data.coefficients(fit)
     if scale > m.ZERO and se:
-        inference = sandwich(
-            data, b, points.x * psi[:, None], _seen(points, inside, m.huber_weights(u)), se, ci, alternative
-        )
+        inference = sandwich(data, b, psi, _seen(points, inside, m.huber_weights(u)), se, ci, alternative)
     elif scale > m.ZERO and (share := counts @ inside / n):
         # Huber's (1981, section 7.6) correction for the number of coefficients.
         correction = 1 + data.rank * (1 - share) / share / (n - 1)
@@ -270,7 +272,7 @@ def gm(
     residuals, inference = points.cleaned_residuals(fit), None
     weights = m.huber_weights(u := residuals / (_HUBER * trust * max(scale, m.ZERO)))
     if scale > m.ZERO:
-        scores, slopes = points.x * (residuals * weights)[:, None], _seen(points, (np.abs(u) <= 1) * 1.0, weights)
+        scores, slopes = residuals * weights, _seen(points, (np.abs(u) <= 1) * 1.0, weights)
         inference = sandwich(data, data.coefficients(fit), scores, slopes, se, ci, alternative)
 
     def prepare(random: np.random.Generator) -> Fitter:

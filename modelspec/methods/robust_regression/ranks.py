@@ -47,7 +47,7 @@ class TheilSen:
             b = np.array([slopes.median()])
         elif x.shape[1]:
             # Backfitting may have several solutions. A start and an order of rows that the data fix pick one.
-            order, points = np.argsort(distinct_rows(np.vstack([y, x.T]))[1]), collapse(design, y, intercept=True)
+            order, points = np.argsort(distinct_rows([y, *x.T])[1]), collapse(design, y, intercept=True)
             start = points.original(points.through(optimal_basis(points.jittered, 0.5)[None])[0])[1:]
             b, settled = backfit(x[order], y[order], start)
         else:
@@ -90,21 +90,21 @@ def _response_to_d(fit: TheilSen) -> Floats:
     return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)
 
 
-def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side, wider: float = 1.0) -> Inference:
+def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> Inference:
     b, (n, width) = data.padded(fit.b), fit.x.shape
     if not (np.abs(fit.residuals) > fit.noise).any():
         return Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
-    df, influence = n - width - 1, _influence(fit) * wider
+    df, influence = n - width - 1, _influence(fit)
     if fit.slopes:
         se = float(np.linalg.norm(influence))
         ends = _invert(fit.slopes, se, df, 0.95, "two_sided")
         reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
         influence *= np.mean(reach) / t_critical(df, 0.95) / se if se else 0
     elif width:
-        influence = influence @ _response_to_d(fit).T * np.sqrt(n / df)
+        influence = influence @ _response_to_d(fit).T
     # The intercept is a median, moved by any error in the slopes.
-    density = kernel_density(fit.residuals, None, 0.5)
-    signs = np.where(np.abs(fit.residuals) > fit.noise, np.sign(fit.residuals), 0)
+    residuals = fit.residuals * (np.abs(fit.residuals) > fit.noise)
+    density, signs = kernel_density(residuals, np.ones(n), 0.5, 1), np.sign(residuals)
     own = signs / 2 * np.sqrt(n / np.count_nonzero(signs)) / density.sum()
     influence = np.column_stack([own - influence @ (density @ fit.x / density.sum()), influence])
     if not np.isfinite(influence).all():

@@ -18,9 +18,9 @@ from modelspec.methods.model import Model
 from modelspec.methods.options import Option, pick
 from modelspec.methods.shapes import Regression, aliased_note
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
-from modelspec.numerics.covariance import Covariance, Sandwich
+from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.matrix import of_array
-from modelspec.numerics.robust_fits.points import Points, collapse, inverse
+from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Node
@@ -153,13 +153,22 @@ class RobustRegression(Regression):
         )
         residuals = model.residuals
         columns = {"term": names, **found.columns}
-        shown = tuple(name for name in columns if name != "df") if inference else None
+        varies = np.ndim(columns.get("df"))
+        shown = tuple(name for name in columns if name != "df") if inference and not varies else None
         tables = [
             residual_quantiles(residuals * (np.abs(residuals) > 1e-12 * np.abs(self.frame.y)), self.frame),
             Table("estimates", columns, "Coefficients", shown=shown),
             Table("fit", dict(summary), "Fit", lines=lines),
         ]
         return Findings(tables, said, facts=found.facts or {}, model=model, resampler=resampler)
+
+
+class UnsortedRegression(RobustRegression):
+    """For a fit that is unique, which saves sorting a large table."""
+
+    @cached_property
+    def points(self) -> Points:
+        return standardize(self.x, self.y, self.frame.intercept)
 
 
 @dataclass(frozen=True)
@@ -192,27 +201,34 @@ def sandwich(
     side: Side,
     excess: Floats | None = None,
 ) -> Inference:
-    """For coefficients b at which the scores (points, p) add to zero. `slopes` are the derivatives of their psi.
+    """For coefficients b at which the points' scores add to zero. `slopes` are the derivatives of their psi.
 
-    The outer product of `excess` is taken from the sum of those of the scores.
+    A score is psi, which multiplies the point's x, or else a whole row. The outer product of `excess` is taken from
+    the sum of those of the scores.
     """
     points = data.points
     bread = inverse(points.equations((points.counts * slopes)[None])[:, :, :-1])[0]
     if kind in ("hc2", "hc3"):
         # A row that fixes a coefficient alone has leverage 1, which would blow up its rounding error.
         slack = (1 - slopes * np.vecdot(points.x @ bread, points.x)).clip(0.1, 1)
-        scores = scores / (slack if kind == "hc3" else np.sqrt(slack))[:, None]
-    # The influence of each row, in the points' units, stands in for its row of the model matrix.
-    influence, unit = (bread @ scores.T).T, Covariance(np.eye(data.rank), np.zeros(data.rank))
+        scores = (scores.T / (slack if kind == "hc3" else np.sqrt(slack))).T
     if kind == "cluster":
-        influence, weights = influence[points.place], np.ones(data.n)
+        rows = (scores if scores.ndim == 2 else points.x * scores[:, None])[points.place]
+        unit = Covariance(np.eye(data.rank), np.zeros(data.rank))
+        meat = filling(kind, unit, data.frame, of_array(rows), np.ones(data.n), None)
+    elif scores.ndim == 1:
+        meat = Meat(points.equations((points.counts * scores**2)[None])[0, :, :-1], np.zeros(1))
     else:
-        weights = np.sqrt(points.counts)
-    meat = filling(kind if kind == "cluster" else "hc0", unit, data.frame, of_array(influence), weights, 0 * weights)
-    if excess is not None:
-        meat = replace(meat, sums=meat.sums - np.outer(bread @ excess, bread @ excess))
-    covariance, df, notes = robust_covariance(
-        kind, data.covariance(points.to_original[:, :-1]), meat, data.n, data.rank
-    )
-    facts = describe_errors(kind, data.frame)
-    return Inference.of(b, covariance, df, level, side, notes=notes, facts=facts)
+        meat = Meat(
+            (scores.T * points.counts) @ scores - (0 if excess is None else np.outer(excess, excess)), np.zeros(1)
+        )
+    outer = data.covariance(points.to_original[:, :-1] @ bread)
+    covariance, df, notes = robust_covariance(kind, outer, meat, data.n, data.rank)
+    found = Inference.of(b, covariance, df, level, side, notes=notes, facts=describe_errors(kind, data.frame))
+    if kind not in ("hc2", "hc3"):
+        return found
+    # A variance that rests on a few rows of high leverage has few degrees of freedom (Satterthwaite's).
+    shares = (points.x @ (points.to_original[:, :-1] @ bread).T * slopes.clip(0)[:, None]) ** 2
+    shares /= points.counts @ shares
+    own = data.padded(np.clip(1 / (points.counts @ shares**2), 1, df))
+    return replace(found, columns=wald(b, found.columns["se"], own, level, side))

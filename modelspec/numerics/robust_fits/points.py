@@ -3,6 +3,7 @@
 Equal rows are collapsed into one with a count, so a resample is only another vector of counts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations
@@ -49,7 +50,7 @@ class Points:
         return b @ self.to_original[:, :-1].T + self.to_original[:, -1]
 
     def take(self, rows: Ints) -> "Points":
-        return replace(self, x=self.x[rows], y=self.y[rows], counts=self.counts[rows], place=rows)
+        return replace(self, x=self.x.T.take(rows, axis=1).T, y=self.y[rows], counts=self.counts[rows], place=rows)
 
     def residuals(self, b: Floats) -> Floats:
         fitted = b @ self.x.T
@@ -63,9 +64,14 @@ class Points:
 
     def equations(self, weights: Floats) -> Floats:
         """X' W [X y] for each row of weights."""
-        if len(weights) > 2 and len(self) * self.width**2 <= _STORED:
+        if len(self) * self.width**2 <= (_STORED if len(weights) > 2 else _STORED // 100):
             return (weights @ self.outer).reshape(len(weights), self.width, -1)
-        return np.array([np.column_stack([(part := self.x.T * w) @ self.x, part @ self.y]) for w in weights])
+        sums = np.zeros((len(weights), self.width, self.width + 1))
+        for part in _blocks(*self.x.shape):
+            for total, each in zip(sums, weights, strict=True):
+                total[:, :-1] += (weighted := self.x.T[:, part] * each[part]) @ self.x[part]
+                total[:, -1] += weighted @ self.y[part]
+        return sums
 
     def refit(self, weights: Floats, b: Floats) -> Floats:
         """Weighted least squares. A faint pull to b leaves it in place along directions that the weights cannot see."""
@@ -98,9 +104,9 @@ def inverse(matrices: Floats) -> Floats:
         return np.linalg.pinv(matrices)
 
 
-def distinct_rows(columns: Floats) -> tuple[Ints, Ints]:
+def distinct_rows(columns: Sequence[Floats]) -> tuple[Ints, Ints]:
     """One of each distinct row, in sorted order, and every row's place among them."""
-    place, size = np.zeros(columns.shape[1], dtype=np.intp), 1
+    place, size = np.zeros(len(columns[0]), dtype=np.intp), 1
     for column in columns:
         levels, codes = np.unique(column, return_inverse=True)
         place, cells = place * len(levels) + codes, size * len(levels)
@@ -117,31 +123,45 @@ def distinct_rows(columns: Floats) -> tuple[Ints, Ints]:
 
 
 def collapse(x: Floats, y: Floats, intercept: bool) -> Points:
-    rows, place = distinct_rows(np.vstack([y, x.T[intercept:]]))
-    counts, table = np.bincount(place).astype(float), np.empty((x.shape[1] + 1, len(rows)))
-    x.T.take(rows, axis=1, out=table[:-1], mode="clip")
-    table[-1] = y[rows]
+    rows, place = distinct_rows([y, *x.T[intercept:]])
+    points = standardize(x.T.take(rows, axis=1).T, y[rows], intercept)
+    return replace(points, counts=np.bincount(place).astype(float), place=place)
 
-    sample = table[:, :: len(rows) // 500 + 1]
+
+def standardize(x: Floats, y: Floats, intercept: bool) -> Points:
+    """The rows as they come, neither sorted nor merged."""
+    stride = len(y) // 500 + 1
+    sample = np.vstack([x.T[:, ::stride], y[::stride]])
     centre = np.sort(sample)[:, sample.shape[1] // 2] * intercept
     centre[0] = 0
-    table -= centre[:, None]
-    scale = np.sort(np.abs(sample))[:, sample.shape[1] // 2]
+    scale = np.sort(np.abs(sample - centre[:, None]))[:, sample.shape[1] // 2]
     for j in np.flatnonzero(scale <= 1e-12 * np.abs(centre)):
-        apart = np.abs(table[j])[np.abs(table[j]) > 1e-12 * abs(centre[j])]
-        scale[j] = np.median(apart) if len(apart) else 1
-    table /= scale[:, None]
+        gaps = np.abs((y if j == x.shape[1] else x[:, j]) - centre[j])
+        scale[j] = np.median(apart) if len(apart := gaps[gaps > 1e-12 * abs(centre[j])]) else 1
 
     # Far rows count for no more than near ones, so that the bulk is whitened.
-    directions = table[:-1] / np.sqrt(np.einsum("ij,ij->j", table[:-1], table[:-1]).clip(1))
-    gram = directions @ directions.T
+    table, gram, parts = np.empty(x.shape[::-1]), np.zeros((x.shape[1],) * 2), _blocks(*x.shape)
+    for part in parts:
+        block = np.subtract(x.T[:, part], centre[:-1, None], out=table[:, part])
+        directions = block / scale[:-1, None]
+        directions *= np.einsum("ij,ij->j", directions, directions).clip(1) ** -0.5
+        gram += directions @ directions.T
     whiten = np.linalg.inv(np.linalg.cholesky(gram + 1e-13 * np.diag(gram.diagonal())))
     whiten /= whiten[0, 0]
+    for part in parts:
+        table[:, part] = (whiten / scale[:-1]) @ table[:, part]
     to_original = np.eye(x.shape[1], x.shape[1] + 1) * scale[-1] / scale
     to_original[0] -= centre[:-1] @ to_original
     to_original[0, -1] = centre[-1]
     to_original[:, :-1] = to_original[:, :-1] @ whiten.T
-    return Points((whiten @ table[:-1]).T, table[-1], counts, place, to_original, float(scale[-1]), intercept)
+    scaled = (y - centre[-1]) / scale[-1]
+    return Points(table.T, scaled, np.ones(len(y)), np.arange(len(y)), to_original, float(scale[-1]), intercept)
+
+
+def _blocks(rows: int, width: int) -> list[slice]:
+    """Stretches of rows that stay in the processor's cache."""
+    step = max(40_000 // width, 4 * width)
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def bases(points: Points, count: int, random: np.random.Generator, every: int = 0) -> Ints:

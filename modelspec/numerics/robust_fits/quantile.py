@@ -1,13 +1,13 @@
 """Quantile regression, exactly, by the simplex method with the long steps of Barrodale and Roberts (1973).
 
-A vertex is a fit through p rows, its basis. A large problem is solved on the rows near the fit of a subsample, the
+A vertex is a fit through p rows, its basis. A large problem is solved on the rows near an approximate fit, the
 others keeping their signs, which are then checked (Portnoy and Koenker 1997).
 """
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
-from modelspec.numerics.robust_fits.points import Points, bases, inverse, numbered, reach, thin
+from modelspec.numerics.robust_fits.points import JITTER, Points, bases, damped_solve, inverse, numbered, reach, thin
 
 _DIRECT = 3000  # rows on which the simplex runs as they are
 
@@ -56,32 +56,52 @@ def simplex(points: Points, basis: Ints, weights: Floats, tau: float, pull: Floa
     return basis
 
 
+def _approach(points: Points, sample: Points, tau: float) -> Floats:
+    """Residuals from near the optimum: by reweighting on a sample, then Newton's method on the smoothed loss."""
+    b = sample.refit(sample.counts[None] / (1 + sample.y**2), np.zeros((1, points.width)))
+    for _ in range(8):
+        residuals = sample.residuals(b)
+        floor = 0.1 * np.median(np.abs(residuals)) + JITTER
+        b = sample.refit(sample.counts * np.abs(tau - (residuals < 0)) / np.maximum(np.abs(residuals), floor), b)
+    residuals, stride = points.residuals(b[0]), len(points) // 10_000 + 1
+    band = np.sqrt(len(points) * points.width)  # rows within which the kink is rounded off, in the end
+    for rows in np.geomspace(max(len(points) / 16, 2 * band), band, int(np.log10(len(points)) - 1.5)):
+        sizes = np.abs(residuals)
+        width = np.quantile(sizes[::stride], min(rows / len(points), 0.5))
+        inside = points.take(np.flatnonzero(sizes <= width))
+        pull = (points.counts * (residuals.clip(-width, width) + (2 * tau - 1) * width)) @ points.x
+        # The sample stands in along directions that the band hardly sees.
+        gram = inside.equations(inside.counts[None]) + sample.equations(sample.counts[None]) * 0.02 * rows / len(sample)
+        change = damped_solve(gram[:, :, :-1], pull[None])[0] @ points.x.T
+        trial = residuals - change
+        if points.counts @ (np.abs(trial) - sizes) < (2 * tau - 1) * (points.counts @ change):
+            residuals = trial
+    return residuals
+
+
 def optimal_basis(points: Points, tau: float) -> Ints:
     """The rows that the fit passes through. The points must be jittered."""
     random = np.random.default_rng(0)
     if len(points) <= max(_DIRECT, 60 * points.width):
         return simplex(points, bases(points, 1, random), points.counts[None], tau)[0]  # type: ignore[no-any-return]
-    sample = thin(points, len(points) // 6, random)
-    basis = sample.place[optimal_basis(sample, tau)]
-    residuals = points.residuals(points.through(basis[None])[0])
-    # The subsample's error at a row grows with the row's length.
-    distance = np.abs(residuals) / np.sqrt(np.einsum("ij,ij->i", points.x, points.x)).clip(1e-300)
-    size = int(2.5 * len(points) * np.sqrt(points.width / len(sample) * 4 * tau * (1 - tau))) + 10 * points.width
+    sample = thin(points, max(1500, 30 * points.width), random)
+    residuals, basis = _approach(points, sample, tau), sample.place[bases(sample, 1, random)[0]]
+    size, sizes, below = int(0.6 * np.sqrt(len(points) * points.width)) + 100, np.abs(residuals), residuals < 0
     near = np.zeros(len(points), dtype=bool)
     while True:
-        near |= distance <= np.partition(distance, min(size, len(points) - 1))[min(size, len(points) - 1)]
+        near |= sizes <= np.partition(sizes, last := min(size, len(points) - 1))[last] + 10 * JITTER
         near[basis] = True
-        rows, below = np.flatnonzero(near), residuals < 0
+        rows = np.flatnonzero(near)
         part, pull = points.take(rows), (points.counts * (tau - below) * ~near) @ points.x
         found = simplex(part, np.searchsorted(rows, basis)[None], part.counts[None], tau, pull)
         basis, settled = rows[found[0]], _edges(part, found, part.counts[None], tau, pull)[2].min() > -1e-6
         crossed = ((points.residuals(part.through(found)[0]) < 0) != below) & ~near
         if near.all() or (settled and not crossed.any()):
             return basis
-        if settled and crossed.sum() < size / 4:
+        if settled and crossed.sum() < size:
             near |= crossed
         else:
-            size *= 2
+            size *= 3
 
 
 def is_unique(points: Points, basis: Ints, tau: float) -> bool:
