@@ -19,6 +19,7 @@ Keys = NDArray[np.uint32]
 
 BATCH = 2**16  # numbers in a batch of light work, which then stays in the processor's cache
 HEAVY = 8  # times as many for work that costs much to start, such as running a method
+_RESERVE = 3_000_000
 _JACKKNIFE = 2_500  # with more units than this, blocks of them are left out
 
 
@@ -26,6 +27,8 @@ def replicate(batch: Callable[[range], Floats], draws: int, width: int, heavy: b
     """The rows that `batch` gives for all draws, each of which needs about `width` numbers of memory."""
     size = max(1, BATCH * (HEAVY if heavy else 1) // width)
     parts: list[Floats] = []
+    # Having freed one large block, glibc keeps each batch's memory for the next. Faulting it in again triples the time.
+    np.empty(_RESERVE)
     with progress("Resampling", draws) as advance:
         for start in range(0, draws, size):
             parts.append(batch(part := range(start, min(start + size, draws))))
