@@ -5,6 +5,7 @@ several times faster than the values would. It may reorder the ranks.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def one_step(values: Floats, ranks: Ints, bend: float) -> Floats:
 def resampled(groups: Sequence[Floats], measure: Measure) -> Statistic:
     """The measure of each group (draws, groups), in resamples of the groups' values laid end to end."""
     sizes = np.array([len(group) for group in groups])
-    narrow = np.int16 if sizes.sum() < 2**15 else np.int32
+    narrow: Any = np.int16 if sizes.sum() < 2**15 else np.int32
     values, rank = np.concatenate(groups), None
     if any((group[1:] < group[:-1]).any() for group in groups):
         order = np.lexsort([values, np.repeat(np.arange(len(sizes)), sizes)])

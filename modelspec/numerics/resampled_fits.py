@@ -1,7 +1,7 @@
 """Least squares on many resamples at once, in coordinates in which the whole sample's columns are orthonormal."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def _solve(gram: Floats, scores: Floats, back: Floats) -> Floats:
     """NaN for a coefficient that a resample cannot tell from others, as when it lacks a level."""
     weak = np.linalg.slogdet(gram)[1] < -15  # the whole sample has the identity
     if not weak.any():
-        return np.linalg.solve(gram, scores)[:, :, 0] @ back.T  # type: ignore[no-any-return]
+        return np.linalg.solve(gram, scores)[:, :, 0] @ back.T
     shifts = np.empty((len(gram), len(back)))
     shifts[~weak] = np.linalg.solve(gram[~weak], scores[~weak])[:, :, 0] @ back.T
     values, vectors = np.linalg.eigh(gram[weak])
@@ -81,7 +81,7 @@ class Wild:
     def of(cls, fit: Whitened, kind: str, starts: Ints | None) -> Self:
         (n, rank), slack = fit.q.shape, 1 - fit.leverage
         slack[slack < 1e-10] = np.inf  # a row that fits itself has no residual to scale
-        scale = {"hc0": 1, "hc2": 1 / slack, "hc3": slack**-2}.get(kind, n / (n - rank))
+        scale: Any = {"hc0": 1, "hc2": 1 / slack, "hc3": slack**-2}.get(kind, n / (n - rank))
         if starts is not None:
             scale = len(starts) / (len(starts) - 1) * (n - 1) / (n - rank)
         return cls(fit, fit.residuals / slack, fit.q @ fit.back.T * np.sqrt(scale).reshape(-1, 1), starts)
@@ -92,7 +92,7 @@ class Wild:
 
     def se(self, residuals: Floats) -> Floats:
         if self.starts is None:
-            return np.sqrt(residuals**2 @ self.shares**2)  # type: ignore[no-any-return]
+            return np.sqrt(residuals**2 @ self.shares**2)
         sums = [np.add.reduceat(residuals * share, self.starts, axis=1) for share in self.shares.T]
         return np.linalg.norm(sums, axis=2).T  # type: ignore[no-any-return]
 

@@ -41,7 +41,7 @@ def keys(seed: int, draws: range, width: int) -> Keys:
     """Uniform 32-bit numbers, (draws, width). Their order along a row is a random permutation."""
     words = (width + 1) // 2
     stream = np.random.PCG64(seed).advance(draws.start * words)
-    return stream.random_raw((len(draws), words)).view(np.uint32)[:, :width]  # type: ignore[no-any-return]
+    return stream.random_raw((len(draws), words)).view(np.uint32)[:, :width]
 
 
 def cases(seed: int, draws: range, sizes: Ints) -> Ints:

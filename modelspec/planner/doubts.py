@@ -76,7 +76,7 @@ def _some(far: Mask, n: int, noun: str) -> str:
 def _centred(values: Floats, cells: Ints | None, width: int) -> Floats:
     if cells is None:
         return values - float(values.sum()) / len(values)
-    return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)  # type: ignore[no-any-return]
+    return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)
 
 
 def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) -> list[str]:
@@ -172,7 +172,7 @@ def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[
         inflation = sqrt(whole / max(residuals[~far].var(), NOISE * whole))
         if inflation > 1.3 and (far.any() or len(far) < n):
             said = f"can sway this fit: the residual SD is {inflation:.1f} times that of the rest."
-            return [f"{_some(far, n, 'row')} {said} {_try(plan, 'robust=trim(0.2)')}", *notes]
+            return [f"{_some(far, n, 'row')} {said} {_try(plan, 'robust=trim(0.2)')}"]
     return notes
 
 

@@ -114,9 +114,7 @@ class Cells(Grouped):
             between = [v for v in range(len(factors)) if v not in self.within]
             order = [*between, *self.within]
             picks = (dict(zip(order, each, strict=True)) for each in product(*(parts[v][0] for v in order)))
-            matrices = (
-                reduce(np.kron, (parts[v][1] for v in some), np.ones((1, 1))) for some in (between, self.within)
-            )
+            matrices = (_crossed([parts[v][1] for v in some]) for some in (between, self.within))
             yield Effect(name, [":".join(pick[v] for v in term) for pick in picks], *matrices)
 
     @cached_property
@@ -150,6 +148,11 @@ class Cells(Grouped):
         terms = {"term": [term for effect in self.pairwise for term in effect.terms]}
         families = [effect.name for effect in self.pairwise for _ in effect.terms]
         return terms | {"family": families} if len(self.pairwise) > 1 else terms
+
+
+def _crossed(matrices: list[Floats]) -> Floats:
+    """Contrasts of cells from those of each factor, the last fastest."""
+    return reduce(np.kron, matrices) if matrices else np.ones((1, 1))
 
 
 def _pairs(factor: Variable) -> tuple[list[str], Floats]:

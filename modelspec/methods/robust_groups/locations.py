@@ -1,7 +1,7 @@
 """Medians and one-step M-estimates. All but the sign test take their intervals from the bootstrap."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import special
@@ -83,7 +83,7 @@ def implied_errors(term: str, estimate: Floats, width: Floats, missed: float | F
     return Table("across", {"term": [term], "estimate": estimate, "se": np.where(se > 0, se, np.nan)})
 
 
-def _at_most(k: Floats, n: Floats) -> Floats:
+def _at_most(k: Any, n: Any) -> Floats:
     """The chance of at most k heads in n tosses."""
     return np.where(k >= n, 1, np.where(k < 0, 0, special.betainc(n - k, k + 1, 0.5)))
 

@@ -88,7 +88,7 @@ def signed_rank(
     signed = _less(values, null)
     signed = signed[np.abs(signed) > NOISE * abs(null)]
     ranks, n = rank(np.abs(signed)), len(signed)
-    v, ties = ranks.midranks @ (signed > 0), float(ranks.ties[0])
+    v, ties = float(ranks.midranks @ (signed > 0)), float(ranks.ties[0])
     exact = n == len(values) < wilcoxon.EXACT_BELOW and not ties
     p = p_value(*wilcoxon.signed_rank(n, ties, exact).tails(v), alternative)
 

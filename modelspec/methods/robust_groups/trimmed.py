@@ -92,7 +92,7 @@ class Summary:
     @property
     def covariances(self) -> Floats:
         """Of the trimmed means."""
-        return self.products / (self.kept * (self.kept - 1))[:, None, None]  # type: ignore[no-any-return]
+        return self.products / (self.kept * (self.kept - 1))[:, None, None]
 
     @property
     def sd(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -154,7 +154,7 @@ def _multiplicity(trial: Trial, table: Table) -> tuple[np.ndarray, Adjustment, b
     if trial.frame.response is None and rows > 1 and len(trial.frame.predictors) > 2:
         return families, "holm", False
     posthoc = trial.arguments.get("posthoc", "none")
-    adjustment = posthoc if posthoc in (*NAMES, "none") else "holm"  # Tukey's and its kin assume normal estimates
+    adjustment: Any = posthoc if posthoc in (*NAMES, "none") else "holm"  # Tukey's and its kin assume normal estimates
     return families, adjustment, adjustment not in ("bh", "none")
 
 
@@ -181,7 +181,7 @@ def _sd(values: Floats) -> Floats:
     return np.array([c.std(ddof=1) * (np.ptp(c) > NOISE * abs(c[0])) if len(c) > 1 else np.nan for c in columns])
 
 
-def _natural_bounds(table: Table, terms: list[str]) -> tuple[Floats, Floats]:
+def _natural_bounds(table: Table, terms: list[str]) -> tuple[Any, Any]:
     """The open end of a one-sided interval is where the method put it: 1 for a proportion, say."""
     least, most = (column(table, name, terms)[0] for name in ("lower", "upper"))
     return np.where(np.isnan(least), -np.inf, least), np.where(np.isnan(most), np.inf, most)
@@ -190,7 +190,7 @@ def _natural_bounds(table: Table, terms: list[str]) -> tuple[Floats, Floats]:
 def _notes(
     kind: str, terms: list[str], found: Replicates, failed: Mask, fell_back: Mask, extreme: Mask, flat: Mask
 ) -> Iterator[str]:
-    def named(which: Mask) -> str:
+    def named(which: Any) -> str:
         return listing((f"`{terms[j]}`" for j in np.flatnonzero(which)), most=4)
 
     if failed.any():
@@ -219,6 +219,8 @@ def _with_covariance(findings: Findings, estimates: Floats) -> Findings:
     deviations = np.where(known, estimates - np.where(known, estimates, 0).sum(axis=0) / counts, 0)
     deviations /= np.sqrt(np.maximum(counts - 1, 1))
     root = np.zeros((len(counts), len(counts)))
-    root[:, : len(deviations)] = np.linalg.qr(deviations, mode="r").T  # keeps digits that a covariance would lose
+    root[:, : len(deviations)] = np.transpose(
+        np.linalg.qr(deviations, mode="r")
+    )  # keeps digits that a covariance would lose
     covariance = Covariance(root, np.zeros(len(counts)))
     return replace(findings, model=replace(model, covariance=covariance, df=np.inf))

@@ -1,0 +1,64 @@
+"""The notes that lead to robust methods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import modelspec
+
+
+def sample(n, seed=1):
+    random = np.random.default_rng(seed)
+    x, error = random.normal(size=(2, n))
+    groups = {"g": np.array(["a", "b"])[np.arange(n) % 2], "h": np.array(["u", "v", "w"])[np.arange(n) % 3]}
+    return pd.DataFrame({"y": x + error, "x": x, "error": error, "subject": np.arange(n) // 2, **groups})
+
+
+def advice(spec, data):
+    return [note for note in modelspec.run(spec, data).notes if "Try: " in note]
+
+
+SPECS = ["y ~ 1", "y ~ g", "y ~ h", "y ~ g * h", "y ~ g, id=subject", "y ~ x", "~ x + y", "y ~ g, where=x < 2"]
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_clean_data_are_left_alone(spec):
+    assert sum(bool(advice(spec, sample(n, seed))) for n in (16, 30, 200) for seed in range(50)) <= 2
+
+
+@pytest.mark.parametrize("n", [60, 20_000])
+@pytest.mark.parametrize("spec", SPECS)
+def test_a_wild_value_is_named_with_a_line_that_runs(spec, n):
+    data = sample(n)
+    data.loc[1 if n < 100 or spec != "~ x + y" else 0, "y"] = 99_999
+    (note,) = advice(spec, data)
+    assert "outlying" in note.lower()
+    line = note.partition("Try: ")[2]
+    assert line == f"{spec}, robust=trim(0.2)"
+    assert advice(line + ", boot=none", data) == []
+
+
+def test_remote_rows_that_bend_the_line():
+    data = sample(60)
+    data.loc[:3, ["x", "y"]] = 12, -2
+    assert "remote in the predictors" in advice("y ~ x", data)[0]
+    data.loc[:3, "y"] = 12
+    assert advice("y ~ x", data) == []
+
+
+def test_skew_matters_in_small_samples_alone():
+    for n, said in ((60, True), (3000, False)):
+        data = pd.DataFrame({"y": -np.log((np.arange(n) + 0.5) / n)})
+        assert any("skewed" in note for note in advice("y ~ 1", data)) is said
+
+
+def test_unequal_spread_leads_to_a_sandwich():
+    data = sample(300).eval("y = x + error * exp(x / 2)")
+    assert advice("y ~ x", data)[-1].endswith("Try: y ~ x, se=hc3")
+    assert not any("se=hc3" in note for note in advice("y ~ x, se=hc3", data))
+
+
+def test_counts_stand_for_their_cases():
+    data = sample(40).assign(n=np.arange(40) % 3 + 1)
+    data.loc[1, "y"] = 50
+    assert advice("y ~ g, freq=n", data)[0].startswith("2 outlying values")
