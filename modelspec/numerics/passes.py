@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from modelspec.arrays import Floats, Ints
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.least_squares import Problem, least_squares, triangle
 from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.newton import inflation, inverse_root
@@ -158,6 +158,8 @@ class Passes:
         varies = gram.diagonal() > 1e-26 * gram[0, 0] * self.centre**2
         if varies.all() and inflation(gram, inverse_root(gram)) < 1e6:
             return self
+        if len(gram) > _WIDE and (found := self._without_exact_aliases(gram, varies, weights)):
+            return found
 
         def problem(cases: Cases) -> Problem:
             return Problem(cases.matrix, np.zeros(cases.matrix.rows), cases.weights)
@@ -173,6 +175,26 @@ class Passes:
         r = np.asarray(np.linalg.qr(r[:, kept], mode="r"))
         return replace(self, kept=kept, basis=np.linalg.inv(r / r.diagonal()) / r.diagonal()[:, None] * r[0, 0])
 
+    def _without_exact_aliases(
+        self, gram: Floats, varies: Mask, weights: Callable[[Cases], Floats | None]
+    ) -> "Passes | None":
+        """Spares a QR where tiny Cholesky pivots are the only trouble, and one pass shows them to be 0."""
+        scale = np.where(varies, gram.diagonal(), np.inf) ** -0.5
+        unit = gram * scale * scale[:, None]
+        sound = inverse_root(unit + 1e-12 * np.eye(len(unit))).diagonal() < 1e3
+        if not sound.any():
+            return None
+        inner = unit[np.ix_(sound, sound)]
+        if not inflation(inner, root := inverse_root(inner)) < 1e6:
+            return None
+        mixture = np.where(sound, 0, 2 + np.cos(np.arange(len(unit))))  # of the suspects, so that one pass tries all
+        mixture[sound] = -root @ ((unit @ mixture)[sound] @ root)
+
+        def unexplained(block: Block, cases: Cases) -> float:
+            return replace(cases, weights=weights(cases)).total(block.times(mixture * scale) ** 2)
+
+        return replace(self, kept=np.flatnonzero(sound)) if self.sum(unexplained) < 1e-18 else None
+
     def centred(self, points: Floats) -> Floats:
         """Points, along the first axis, as coefficients of X - centre: 0 where a column is aliased."""
         coefficients = np.zeros((len(self.centre), *points.shape[1:]))
@@ -186,7 +208,7 @@ class Passes:
         return coefficients
 
     @cached_property
-    def aliased(self) -> np.ndarray:
+    def aliased(self) -> Mask:
         aliased = np.ones(len(self.centre), dtype=bool)
         aliased[self.kept] = False
         return aliased

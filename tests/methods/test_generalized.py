@@ -1,6 +1,5 @@
 """What R's numbers do not show of likelihood models: separation, hard data, strata, and passes over many rows."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,6 +126,15 @@ def test_large_fits_solve_the_score_equations(rows, levels):
     covariance = np.linalg.inv((x.T * p * (1 - p)) @ x)
     assert np.abs(covariance @ x.T @ (data["won"] - p) / se).max() < 1e-6
     assert se == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-6)
+
+
+@pytest.mark.parametrize(("nudge", "aliased"), [(0, True), (1e-6, False)])
+def test_among_many_levels_a_column_is_aliased_only_if_it_is_so_exactly(nudge, aliased):
+    data = sample(11, 3000, levels=40)
+    data["size"] = np.sqrt(data["g"].str[1:].astype(int)) + nudge * data["grade"]
+    found = numbers("won ~ g + x + size", data)
+    assert np.isnan(found[-1, 0]) == aliased
+    assert found[-2] == pytest.approx(numbers("won ~ g + x" + " + grade" * (not aliased), data)[40], rel=1e-6)
 
 
 class Parts:
