@@ -5,6 +5,7 @@ from dataclasses import replace
 from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings
 from modelspec.methods.least_squares import LinearFit, ols
 from modelspec.methods.options import Alternative, Level
@@ -33,12 +34,12 @@ def factorial_anova(
 
 def partial_eta_squared(terms: tuple[str, ...], f: Floats, df: Floats, df2: Floats, ci: float) -> Table:
     """The table `effects`: each term's squares over those and its error's."""
-    columns = {
+    known = {
         "term": [f"{term} (partial eta squared)" for term in terms],
         "source": terms,
         "estimate": f * df / (f * df + df2),
-        **explained_interval(f, df, df2, ci),
     }
+    columns = Deferred(lambda: known | explained_interval(f, df, df2, ci))
     shown = ("source", "estimate", "lower", "upper")
     return Table(
         "effects", columns, "Effect size (partial eta squared)", shown=shown, headers={"source": ""}, two_sided=True

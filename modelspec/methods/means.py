@@ -11,6 +11,7 @@ from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import Scope
 from modelspec.errors import SpecError
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.options import Alternative, Level, Null, Option, number
 from modelspec.methods.population import Population, population_column, unsampled
@@ -275,9 +276,13 @@ def _known_d(d: Floats, se: Floats, ci: float) -> Table:
 
 def cohens_d(d: Floats, n: Floats, df: Floats, ci: float) -> Table:
     """d and Hedges' g, with the exact correction, and their intervals from the noncentral t of d sqrt(n)."""
-    root = np.sqrt(n)
-    ends = noncentrality_interval(d * root, df, ci) / root
-    factors = np.ones((len(d), 2))
-    factors[:, 1:] = np.where(df > 1, special.poch((df - 1) / 2, 0.5) / np.sqrt(df / 2), np.nan)
-    columns = {"estimate": d * factors, "lower": ends[:, :1] * factors, "upper": ends[:, 1:] * factors}
-    return Table("effects", {"term": ["Cohen's d", "Hedges' g"], **columns}, title="Effect size", two_sided=True)
+
+    def columns() -> dict[str, Any]:
+        root = np.sqrt(n)
+        ends = noncentrality_interval(d * root, df, ci) / root
+        factors = np.ones((len(d), 2))
+        factors[:, 1:] = np.where(df > 1, special.poch((df - 1) / 2, 0.5) / np.sqrt(df / 2), np.nan)
+        sizes = {"estimate": d * factors, "lower": ends[:, :1] * factors, "upper": ends[:, 1:] * factors}
+        return {"term": ["Cohen's d", "Hedges' g"], **sizes}
+
+    return Table("effects", Deferred(columns), title="Effect size", two_sided=True)

@@ -9,6 +9,7 @@ from modelspec.design.frame import Kind
 from modelspec.errors import listing
 from modelspec.methods import posthoc as pairwise
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.means import constant_check, groups_table
 from modelspec.methods.options import Alternative, Level
@@ -183,5 +184,6 @@ def _effects(parts: TermSquares, ci: float) -> Table:
     """Both estimate the same share of variance, so they have one interval. Omega squared has less bias."""
     total, error = parts.squares + parts.residual, parts.residual / parts.df_residual
     shares = [parts.squares / total, np.maximum(parts.squares - parts.df * error, 0) / (total + error)]
-    columns = {"estimate": np.hstack(shares), **explained_interval(parts.f, parts.df, parts.df_residual, ci)}
-    return Table("effects", {"term": ["Eta squared", "Omega squared"], **columns}, "Effect size", two_sided=True)
+    known = {"term": ["Eta squared", "Omega squared"], "estimate": np.hstack(shares)}
+    columns = Deferred(lambda: known | explained_interval(parts.f, parts.df, parts.df_residual, ci))
+    return Table("effects", columns, "Effect size", two_sided=True)
