@@ -33,6 +33,10 @@ class Cases:
         weights, offset = (None if each is None else each[rows] for each in (self.weights, self.offset))
         return Cases(self.matrix.take(rows), self.y[rows], weights, offset)
 
+    def bare(self) -> "Cases":
+        """With the intercept as their only column."""
+        return Cases(Matrix(len(self.y), True, ()), self.y, self.weights, self.offset)
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -118,13 +122,10 @@ class Passes:
     def without_terms(self) -> tuple[Cases, Reduce | None]:
         """The same rows, with the intercept as their only column."""
 
-        def bare(cases: Cases) -> Cases:
-            return replace(cases, matrix=Matrix(len(cases.y), True, ()))
-
         def batches(summarise: Callable[[Cases], Any]) -> Any:
-            return self.reduce(lambda cases: summarise(bare(cases)))
+            return self.reduce(lambda cases: summarise(cases.bare()))
 
-        return bare(self.cases), self.batches and batches
+        return self.cases.bare(), self.batches and batches
 
     def sum(self, summarise: Callable[[Block, Cases], S], dense: bool = False) -> S:
         """One pass. With `dense`, every block is written out."""
@@ -146,12 +147,12 @@ class Passes:
             parts = tuple(part if isinstance(part, Coded) else part - self.centre[at] for part, at in placed)
             yield ByLevel(replace(matrix, parts=parts), self.kept), cases
             return
+        cases = cases.bare()  # the block holds the columns
         for rows in matrix.blocks():
             columns = matrix.dense(rows, self.centre).T
             if len(self.kept) < len(columns):
                 columns = columns[self.kept]
-            whole = rows.start == 0 and rows.stop >= matrix.rows
-            yield Dense(columns if self.basis is None else self.basis.T @ columns), cases if whole else cases.take(rows)
+            yield Dense(columns if self.basis is None else self.basis.T @ columns), cases.take(rows)
 
     def conditioned(self, gram: Floats, weights: Callable[[Cases], Floats | None]) -> "Passes":
         """These, if `gram` (X' W X) is sound; else without aliased columns, and orthogonal if need be."""
