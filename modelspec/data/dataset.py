@@ -4,10 +4,13 @@ import copy
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from modelspec.data.columns import Column, Labels
+from modelspec.data.settings import Settings
 from modelspec.errors import listing
+from modelspec.syntax.nodes import Node
 
 
 class Reading(NamedTuple):
@@ -17,8 +20,26 @@ class Reading(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class Loaded(NamedTuple):
+    """Where a table came from. A frame from Python, or empty(n), has neither a path nor inline text."""
+
+    path: Path | None = None
+    inline: str | None = None
+    settings: Settings = Settings()
+
+
+class Derived(NamedTuple):
+    """A `let`."""
+
+    name: str
+    node: Node
+    parameters: Mapping[str, Column]
+
+
 class Dataset(Mapping[str, Column]):
     """Columns by name. `load` converts one, and raises a DataError there if it is damaged or ambiguous."""
+
+    history: tuple[Loaded | Derived, ...] = (Loaded(),)
 
     def __init__(
         self,
@@ -54,6 +75,10 @@ class Dataset(Mapping[str, Column]):
 
     def __len__(self) -> int:
         return len(self._columns)
+
+    def has_rows_of(self, other: "Dataset") -> bool:
+        """Whether the two are one table, perhaps before and after a `let`."""
+        return self._load is other._load
 
     def notes_on(self, names: Iterable[str]) -> tuple[str, ...]:
         """All that a result from these columns should say of their reading. Other names are passed over."""

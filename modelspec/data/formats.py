@@ -35,7 +35,7 @@ def _library(module: str, extra: str, what: str) -> Any:
 
 
 @contextmanager
-def _reading(name: str, what: str) -> Iterator[None]:
+def reading(name: str, what: str) -> Iterator[None]:
     """On a damaged file a library may raise anything: one in Rust, even what is no Exception."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -50,7 +50,7 @@ def _reading(name: str, what: str) -> Iterator[None]:
 def workbook(content: bytes, name: str, settings: Settings) -> Dataset:
     settings.only("a workbook", "na", "decimal", "skip", "header", "omit", "sheet", "dates", "text")
     calamine = _library("python_calamine", "excel", "a workbook")
-    with _reading(name, "a workbook"):
+    with reading(name, "a workbook"):
         if content.startswith(b"PK"):
             _check_size(zipfile.ZipFile(io.BytesIO(content)), len(content), name)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -121,13 +121,13 @@ def parquet(path: Path, origin: Origin) -> Dataset:
 
     from modelspec.data.arrow import from_arrow
 
-    with _reading(path.name, "Parquet"):
+    with reading(path.name, "Parquet"):
         file = ParquetFile(pa.OSFile(os.fspath(path)))
         names, rows = file.schema_arrow.names, file.metadata.num_rows
 
     def load(name: str, place: int) -> Reading:
         limits.check_memory(24 * rows)
-        with _reading(path.name, "Parquet"):
+        with reading(path.name, "Parquet"):
             return from_arrow(name, file.read([name]).column(name), origin)
 
     return Dataset(rows, [name for name in names if not name.startswith("__index_level_")], by_name(names, load))
@@ -137,7 +137,7 @@ def feather(path: Path, origin: Origin) -> Dataset:
     import pyarrow as pa
     from pyarrow.feather import read_table
 
-    with _reading(path.name, "Feather"), pa.OSFile(os.fspath(path)) as file:
+    with reading(path.name, "Feather"), pa.OSFile(os.fspath(path)) as file:
         return from_frame(read_table(file), origin)
 
 
@@ -146,7 +146,7 @@ def labelled(path: Path, origin: Origin) -> Dataset:
     what, suffix = "an SPSS, Stata or SAS file", path.suffix.lower()
     library = _library("pyreadstat", "spss", what)
     options = {"encoding": origin.settings.encoding} if origin.settings.encoding else {}
-    with _reading(path.name, what):
+    with reading(path.name, what):
         reader = getattr(library, f"read_{({'.zsav': 'sav', '.xpt': 'xport'}).get(suffix, suffix[1:])}")
         frame, meta = reader(os.fspath(path), **options)
         labels = meta.variable_value_labels
@@ -214,7 +214,7 @@ def r_data(content: bytes, name: str, origin: Origin) -> Dataset:
         "Date": lambda days, _: Reading(Numbers(filled(days), "date")),
         "POSIXct": lambda seconds, _: Reading(Numbers(filled(seconds) / 86_400, "date")),
     }
-    with _reading(name, "R data"):
+    with reading(name, "R data"):
         parsed = rdata.parser.parse_data(content, extension=os.path.splitext(name)[1].lower())
         found = rdata.conversion.convert(parsed, constructor_dict=classes, default_encoding="utf-8")
     objects = found if isinstance(found, dict) else {"": found}
@@ -233,7 +233,7 @@ def json_table(content: bytes, name: str, origin: Origin) -> Dataset:
     """A list of records, one record a line, or an object of columns; also as pandas writes them."""
     text = files.decode(content, origin.settings.encoding or files.encoding_of(content, name), name)
     limits.check_memory(20 * len(content))
-    with _reading(name, "JSON"):
+    with reading(name, "JSON"):
         lines = not name.lower().endswith(".json") or re.match(r"\s*\{.*\}\s*\n\s*\{", text[:100_000])
         found = [json.loads(line) for line in text.split("\n") if line.strip()] if lines else json.loads(text)
         if isinstance(found, dict):

@@ -121,7 +121,7 @@ class Frame:
     def shares_table(self, other: "Frame") -> bool:
         """Whether a row here is the row of that number there: one table, perhaps before and after a `let`."""
         ours, theirs = self.scope.data, other.scope.data
-        return ours is not None and theirs is not None and ours._load is theirs._load
+        return ours is not None and theirs is not None and ours.has_rows_of(theirs)
 
     def extra(self, option: str) -> Variable | None:
         return self.extras[option][0] if option in self.extras else None

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from modelspec.data.columns import Labels, as_labels
+from modelspec.data.dataset import Dataset, Derived
 from modelspec.design.evaluate import evaluate
-from modelspec.design.scope import Basis, column, stretch
+from modelspec.design.scope import Basis, Scope, column, stretch
 from modelspec.design.stream import with_derived
 from modelspec.errors import SpecError, suggest
 from modelspec.methods.options import SEED, Option, pick, read
 from modelspec.methods.registry import methods
 from modelspec.planner import resample, routing
 from modelspec.results.blocks import Output, Table
-from modelspec.syntax.nodes import Keyword
+from modelspec.syntax.nodes import Keyword, Node
 from modelspec.verbs.declare import Request, verb, verbs
 
 
@@ -27,15 +28,19 @@ def let(request: Request) -> None:
             "`let` adds a column, and there is no table.", 'Load one with data "f.csv", or data empty(100).'
         )
     for name, keyword in request.options.items():
-        if (derived := with_derived(table, name, keyword.value, scope)) is not None:
-            table = derived
-            continue
-        value = column(evaluate(keyword.value, replace(scope, data=table)), keyword.value)
-        if len(value) not in (1, table.rows):
-            cause = f"This has {len(value):,} values, and the table has {table.rows:,} rows."
-            raise SpecError(cause, "Give one value, or one for each row; n() is their number.", keyword.value.span)
-        table = table.with_column(name, stretch(value, table.rows), keyword.value.names)
+        history = (*table.history, Derived(name, keyword.value, scope.parameters))
+        derived = with_derived(table, name, keyword.value, scope)
+        table = _with_value(table, name, keyword.value, scope) if derived is None else derived
+        table.history = history
     workspace.tables[workspace.current] = table
+
+
+def _with_value(table: Dataset, name: str, node: Node, scope: Scope) -> Dataset:
+    value = column(evaluate(node, replace(scope, data=table)), node)
+    if len(value) not in (1, table.rows):
+        cause = f"This has {len(value):,} values, and the table has {table.rows:,} rows."
+        raise SpecError(cause, "Give one value, or one for each row; n() is their number.", node.span)
+    return table.with_column(name, stretch(value, table.rows), node.names)
 
 
 @verb("set", "set ci=0.9, seed=7", subjects=(0, 0), passes=None)
