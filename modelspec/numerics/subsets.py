@@ -22,6 +22,9 @@ class Lack(NamedTuple):
     size: float
 
 
+Without = Callable[[Subset, Sequence[int]], Sequence[Lack]]
+
+
 @dataclass(frozen=True)
 class Search:
     margins: Sequence[Subset]  # for each term, the others that it contains
@@ -29,7 +32,7 @@ class Search:
     lack: Callable[[Subset], Lack]
     score: Callable[[float, float], float]  # lower is better; it rises with both misfit and size
     # The lack without each of some terms in turn, where that is quicker than one by one.
-    without: Callable[[Subset, Sequence[int]], Sequence[Lack]] | None = None
+    without: Without | None = None
 
     @cached_property
     def dependants(self) -> list[Subset]:
@@ -39,7 +42,7 @@ class Search:
 
     def _dropping(self, kept: Subset, terms: Sequence[int]) -> list[Lack]:
         """The lack without each term and its dependants."""
-        single = [term for term in terms if len(self.dependants[term] & kept) == 1] if self.without else []
+        single = [term for term in terms if len(self.dependants[term] & kept) == 1 < len(kept)]
         quick = dict(zip(single, self.without(kept, single), strict=True)) if self.without and single else {}
         return [quick.get(term) or self.lack(kept - self.dependants[term]) for term in terms]
 

@@ -20,7 +20,7 @@ from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name
 from modelspec.verbs.compare_correlations import compare_correlations, is_correlation
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import Fitted, OwnLevel, fitted, refuse_idle_options
+from modelspec.verbs.fitted import Fitted, OwnLevel, fitted, presence, refuse_idle_options
 
 _HEADERS = {
     "aic": "AIC",
@@ -84,11 +84,12 @@ def _check_rows(name: str, frame: Frame, other_name: str, other: Frame) -> None:
     if not _same(frame.rows, other.rows):
         sizes = f"{frame.size:,} and {other.size:,}" if frame.size != other.size else f"though {frame.size:,} each"
         gaps = [
-            label
-            for label in {**frame.missing, **other.missing}
-            if (label in frame.missing) != (label in other.missing)
+            each
+            for own, rival in ((frame, other), (other, frame))
+            for each in own.predictors
+            if each.label in own.missing.keys() - rival.missing.keys()
         ]
-        complete = " & ".join(f"!is.na({label})" for label in gaps)
+        complete = " & ".join(map(presence, gaps))
         mend = f"Give both the same rows: where={complete}" if gaps else "Give both the same where= and table."
         raise DataError(f"{both} were fitted to different rows ({sizes}), so their fits cannot be compared.", mend)
     if not (_same(frame.y, other.y) and _same(frame.trials, other.trials)):

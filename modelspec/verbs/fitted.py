@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, get_args
 
-from modelspec.design.frame import Frame, Kind
+from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import DataError, SpecError, listing, suggest
 from modelspec.methods.declare import Layout
 from modelspec.methods.findings import Findings
@@ -159,6 +159,11 @@ def refuse_unknown_options(request: Request) -> None:
             taken = listing([*own.parameters, "the options of a spec"])
             mend = suggest(name, own.parameters) or suggest(name, routing.known_options()) or f"It takes {taken}."
             raise SpecError(f"`{own.name}` has no option `{name}`.", mend, keyword.span)
+
+
+def presence(variable: Variable) -> str:
+    """The condition for where= that a variable is not missing."""
+    return f"!is.na({(variable.node if variable.values.ndim == 1 else variable.node.children[0]).label})"
 
 
 def is_regression(plan: Plan) -> bool:

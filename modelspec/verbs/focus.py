@@ -51,12 +51,13 @@ def settings(given: Given | None, frame: Frame) -> dict[str, Column]:
         if name not in inputs:
             raise SpecError(f"The model does not use `{name}`.", suggest(name, inputs, "It uses"), keyword.span)
         own = inputs[name]
-        if isinstance(own, Labels):
-            labels, seen = as_labels(values).used(), own.used().levels
-            if unseen := [level for level in labels.levels if level not in seen]:
+        if isinstance(own, Labels) or (grid.is_categorical(frame, name) and grid.levels_of(frame, name, own)):
+            seen = as_labels(own).used().levels
+            if unseen := [level for level in as_labels(values).used().levels if level not in seen]:
                 cause = f"The model has not seen the level {unseen[0]!r} of `{name}`."
                 raise DataError(cause, suggest(unseen[0], seen, "It was fitted to"), keyword.span)
-            found[name] = Labels(labels.recode(own.levels).codes, own.levels, own.kind)
+        if isinstance(own, Labels):
+            found[name] = Labels(as_labels(values).recode(own.levels).codes, own.levels, own.kind)
         else:
             found[name] = Numbers(
                 values.values if isinstance(values, Numbers) else _days(values, own, keyword), own.kind

@@ -209,7 +209,7 @@ def _notes(frame: Frame, cells: Cells, found: Estimates) -> list[str]:
     compared = {each.name for each in cells.compared}
     terms = grid.names_by_term(frame)
     if partners := [f"`{name}`" for name in cells.others if any(name in term and term & compared for term in terms)]:
-        notes.append(f"The model lets these differences vary with {listing(partners)}; a bar shows them within each.")
+        notes.append(f"The model lets these differences vary with {listing(partners)}; a bar or at= shows how.")
     if lone := [each.name for each in cells.compared if len(each.values) == 1 and isinstance(each.values, Numbers)]:
         notes.append(f"`{lone[0]}` is at one value. To compare several, add at=grid({lone[0]}=[...]).")
     return notes

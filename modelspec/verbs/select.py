@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import count, pairwise
 from math import log
 from typing import Annotated, Any
@@ -17,7 +17,7 @@ from modelspec.methods.least_squares import LinearFit
 from modelspec.methods.model import Model
 from modelspec.methods.options import choice
 from modelspec.numerics.least_squares import triangle
-from modelspec.numerics.subsets import Lack, Search, Squares, Subset
+from modelspec.numerics.subsets import Lack, Search, Squares, Subset, Without
 from modelspec.planner.analysis import Analysis, analyse
 from modelspec.planner.layouts import layout_of
 from modelspec.planner.plan import Plan
@@ -26,7 +26,7 @@ from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Formula
 from modelspec.syntax.parser import parse
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import SELECTED, Fitted, subject
+from modelspec.verbs.fitted import SELECTED, Fitted, presence, subject
 
 _CRITERIA = {"aic": "AIC", "bic": "BIC", "cp": "Mallows' Cp", "adj_r2": "adjusted R-squared"}
 _SEARCHES = {"both": "stepwise", "forward": "forward", "backward": "backward", "all": "all subsets"}
@@ -43,7 +43,7 @@ def select(request: Request, *, search: Direction = "both", by: Criterion = "aic
     fitted = subject(request)
     frame, models = fitted.frame, [model for _, model in fitted.models()]
     _check(models, by)
-    space, shown = _space(fitted, models, by)
+    space = _space(fitted, models, by)
     if search == "all":
         spent, most = count(), _MOST_NODES[space.without is not None]
 
@@ -59,7 +59,8 @@ def select(request: Request, *, search: Direction = "both", by: Criterion = "aic
         found = space.stepwise(start, drop=search != "forward", add=search != "backward")
         kept, name, title = found[-1][0], "steps", "Steps"
         labels = ["(start)", *(_step(frame, before, after) for (before, _), (after, _) in pairwise(found))]
-    scores = np.array([shown(space.score(*lack)) for _, lack in found])
+    scores = np.array([space.score(*lack) for _, lack in found])
+    scores = 1 - scores if by == "adj_r2" else scores
     sizes = np.array([len(terms) for terms, _ in found])
     # A long list of terms goes last, where it cannot push the numbers out of sight.
     columns: dict[str, Any] = {"model": labels, "terms": sizes, by: np.where(np.isfinite(scores), scores, np.nan)}
@@ -102,61 +103,65 @@ def _right_side(frame: Frame, kept: Subset) -> str:
     return " + ".join(["0"] * (not frame.intercept) + labels) or "1"
 
 
-def _space(fitted: Fitted, models: Sequence[Model], by: str) -> tuple[Search, Callable[[float], float]]:
-    """The search, and what turns its score into the criterion as it is printed. Strata add up."""
-    frame, first, n = fitted.frame, models[0], sum(model.observations for model in models)
-    linear, sets = first.kind == "least_squares", [set(term) for term in frame.terms]
+def _space(fitted: Fitted, models: Sequence[Model], by: str) -> Search:
+    """Strata add up, in misfit and in size."""
+    frame, first = fitted.frame, models[0]
+    sets, settled = [set(term) for term in frame.terms], _keeps_its_coding(frame)
     margins = [frozenset(other for other, inner in enumerate(sets) if inner < term) for term in sets]
     outcomes = len(frame.response.levels) - 1 if first.kind == "multinomial" and frame.response else 1
-    widths = (np.bincount(first.design.assign + 1)[1:] * outcomes * len(models)).tolist()
-
-    def of_squares(model: Model) -> Callable[[Any], Any]:
-        """A stratum's misfit from its residual sum of squares."""
-        if by in ("aic", "bic"):
-            return lambda rss: model.observations * np.log(rss / model.deviance) - 2 * model.log_likelihood
-        return lambda rss: rss / model.dispersion if by == "cp" else rss
-
-    misfits, variances = [of_squares(model) for model in models], len(models) * (linear and by in ("aic", "bic"))
-    without = None
-    if linear and _keeps_its_coding(frame):
-        squares, fixed = [_squares(model) for model in models], len(models) * frame.intercept + variances
-
-        def total(found: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
-            return sum(f(rss) for f, (rss, _) in zip(misfits, found, strict=True)), sum(r for _, r in found) + fixed
-
-        def solve(kept: Subset) -> Lack:
-            return Lack(*total([each.of(kept) for each in squares]))
-
-        def without(kept: Subset, terms: Sequence[int]) -> list[Lack]:
-            if len(kept) == 1:
-                return [lack(frozenset())]
-            misfit, size = total([each.without(kept, terms) for each in squares])
-            return list(map(Lack, misfit.tolist(), size.tolist()))
-    else:
-        widths = widths if _keeps_its_coding(frame) else [n] * len(widths)
-
-        @cache
-        def solve(kept: Subset) -> Lack:
-            terms = [frame.terms[place] for place in sorted(kept)]
-            refits = [fitted.refit(with_terms(model.frame, terms)) for model in models]
-            if linear:
-                return Lack(
-                    sum(f(m.deviance) for f, m in zip(misfits, refits, strict=True)),
-                    sum(m.rank for m in refits) + variances,
-                )
-            return Lack(-2 * sum(m.log_likelihood for m in refits), sum(m.parameters for m in refits))
+    widths = np.bincount(first.design.assign + 1)[1:] * outcomes if settled else np.full(len(sets), first.rank)
+    quick = first.kind == "least_squares" and settled
+    solve, without = _from_triangles(models, by) if quick else (cache(partial(_refitted, fitted, models, by)), None)
 
     def lack(kept: Subset) -> Lack:
         return solve(kept) if kept or frame.intercept else Lack(np.inf, 0)
 
+    return Search(margins, (widths * len(models)).tolist(), lack, _score(models, by), without)
+
+
+def _score(models: Sequence[Model], by: str) -> Callable[[float, float], float]:
+    """The criterion; for adjusted R squared, 1 less that."""
+    n = sum(model.observations for model in models)
     if by == "adj_r2":
-        spread = sum(float((f := LinearFit.of(model.frame).fit).rss[0] + f.ess[0]) for model in models)
-        variance = spread / (n - len(models) * frame.intercept)
-        return Search(margins, widths, lack, lambda rss, k: rss / (n - k) / variance, without), lambda s: 1 - s
-    penalty = log(n) if by == "bic" else 2
-    return Search(
-        margins, widths, lack, lambda misfit, k: misfit + penalty * k, without
-    ), lambda s: s - n * (by == "cp")
+        fits = [LinearFit.of(model.frame).fit for model in models]
+        variance = sum(float(fit.rss[0] + fit.ess[0]) for fit in fits) / (n - len(models) * models[0].frame.intercept)
+        return lambda rss, size: rss / (n - size) / variance
+    penalty, constant = log(n) if by == "bic" else 2, -n * (by == "cp")
+    return lambda misfit, size: misfit + penalty * size + constant
+
+
+def _of_squares(models: Sequence[Model], by: str, found: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
+    """Misfit and size from each stratum's residual sum of squares and rank. The likelihood counts the variance too."""
+    misfit = size = 0
+    for whole, (rss, rank) in zip(models, found, strict=True):
+        if by in ("aic", "bic"):
+            misfit += whole.observations * np.log(rss / whole.deviance) - 2 * whole.log_likelihood
+        else:
+            misfit += rss / whole.dispersion if by == "cp" else rss
+        size += rank + (by in ("aic", "bic"))
+    return misfit, size
+
+
+def _refitted(fitted: Fitted, models: Sequence[Model], by: str, kept: Subset) -> Lack:
+    terms = [fitted.frame.terms[place] for place in sorted(kept)]
+    refits = [fitted.refit(with_terms(model.frame, terms)) for model in models]
+    if models[0].kind == "least_squares":
+        return Lack(*_of_squares(models, by, [(each.deviance, each.rank) for each in refits]))
+    return Lack(-2 * sum(each.log_likelihood for each in refits), sum(each.parameters for each in refits))
+
+
+def _from_triangles(models: Sequence[Model], by: str) -> tuple[Callable[[Subset], Lack], Without]:
+    squares, intercepts = [_squares(model) for model in models], len(models) * models[0].frame.intercept
+
+    def solve(kept: Subset) -> Lack:
+        misfit, size = _of_squares(models, by, [each.of(kept) for each in squares])
+        return Lack(misfit, size + intercepts)
+
+    def without(kept: Subset, terms: Sequence[int]) -> list[Lack]:
+        misfit, size = _of_squares(models, by, [each.without(kept, terms) for each in squares])
+        return list(map(Lack, misfit.tolist(), (size + intercepts).tolist()))
+
+    return solve, without
 
 
 def _keeps_its_coding(frame: Frame) -> bool:
@@ -195,8 +200,7 @@ def _plan(whole: Plan, kept: Subset) -> Plan:
     ]
     if gone:
         earlier = [f"({whole.options['where'].value.label})"] if "where" in whole.options else []
-        known = (f"!is.na({each.label if each.values.ndim == 1 else each.node.children[0].label})" for each in gone)
-        parts.append(f"where={' & '.join([*earlier, *known])}")
+        parts.append(f"where={' & '.join([*earlier, *map(presence, gone)])}")
     layout, route = layout_of(old, frame), whole.route
     if layout not in route.layout:  # groups alone would get another method
         route = next(each for each in whole.method.routes if layout in each.layout and each.when)

@@ -38,7 +38,7 @@ def brute_force(data, penalty):
             b, _, rank, _ = np.linalg.lstsq(x, data.y, 1e-10)
             rss = np.square(data.y - x @ b).sum()
             scores.append(60 * (np.log(2 * np.pi * rss / 60) + 1) + penalty * (rank + 1))
-    return sorted(scores)
+    return np.array(scores)
 
 
 @pytest.mark.parametrize("aliased", [False, True])
@@ -47,10 +47,16 @@ def brute_force(data, penalty):
 def test_the_best_subsets_are_those_of_brute_force(seed, by, penalty, aliased):
     data = table(seed, aliased)
     found = modelspec.run(f"select y ~ {' + '.join(TERMS)}, search=all, by={by}", data).tables["subsets"]
-    np.testing.assert_allclose(found[by], brute_force(data, penalty)[:5], rtol=1e-9)
+    np.testing.assert_allclose(found[by], np.sort(brute_force(data, penalty))[:5], rtol=1e-9)
 
 
 def test_refitting_each_subset_finds_the_same():
     data, terms = table(0, False), " + ".join(TERMS)
     found = modelspec.run(f"select y ~ {terms}, family=gaussian, search=all", data).tables["subsets"]
-    np.testing.assert_allclose(found.aic, brute_force(data, 2)[:5], rtol=1e-9)
+    np.testing.assert_allclose(found.aic, np.sort(brute_force(data, 2))[:5], rtol=1e-9)
+
+
+def test_strata_share_one_subset_and_add_their_criteria():
+    parts = [table(seed, False).assign(part=seed) for seed in (1, 2)]
+    found = modelspec.run(f"select y ~ {' + '.join(TERMS)} | part, search=all", pd.concat(parts)).tables["subsets"]
+    np.testing.assert_allclose(found.aic, np.sort(sum(brute_force(each, 2) for each in parts))[:5], rtol=1e-9)

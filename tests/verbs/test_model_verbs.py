@@ -210,6 +210,8 @@ def test_table_sets_errors_under_estimates():
         ("test y ~ x + I(2 * x), hypothesis=I(2 * x) == 0", "not estimated"),
         ("diagnose I(2 * x) ~ x", "exact"),
         ("predict y ~ x, at=grid(z=1)", "does not use `z`"),
+        ("predict y ~ x + factor(f), at=grid(f=7)", "not seen the level"),
+        ("compare y ~ x, y ~ poly(ifelse(u > 1, NA, x), 2)", "where=!is.na(ifelse("),
         ("predict won ~ x, interval=prediction", "normal errors"),
         ("m = y ~ x + g\nslopes m ~ g", "no slope"),
         ("m = y ~ log(z)\nslopes m ~ log(z)", "z itself"),
