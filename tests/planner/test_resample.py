@@ -190,6 +190,17 @@ def test_pairwise_p_values_stay_adjusted():
     assert adjusted.tolist() == pytest.approx(np.minimum(3 * raw, 1).tolist())
 
 
+def test_a_biased_estimate_is_noted():
+    assert "boot=bca" in " ".join(modelspec.run("colour ~ dose, boot=percentile(499)", DATA).notes)
+    assert not modelspec.run("y ~ dose, boot=percentile(499)", DATA).notes
+
+
+def test_intercepts_and_thresholds_get_no_permutation_p():
+    for spec in ("colour ~ x", "grade ~ x", "y ~ x"):
+        found = estimates(spec + ", test=permutation(19)")
+        assert found["p"].notna().tolist() == found["term"].str.endswith("x").tolist()
+
+
 def test_a_one_sided_interval_ends_at_its_natural_bound():
     assert estimates("won ~ 1, boot=percentile(99), alternative=greater")["upper"][0] == 1
 

@@ -69,10 +69,12 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
         values, defined = found.estimates, ~np.isnan(estimate)
         readings, fell_back = _read(values, estimate, nulls, tails, found.acceleration)
         lower, upper, below, above, extreme = np.array(readings).T
-        columns["se"] = np.where(defined, _sd(values), np.nan)
+        columns["se"] = spread = np.where(defined, _sd(values), np.nan)
+        if kind == "percentile" and not trial.method.boot:
+            notes += _bias_note(terms, values, estimate, spread)
         if across:
-            spread = Table("", {"term": terms, "se": _sd(scale.forward(values))})
-            findings = revised(findings, across, {"se": column(spread, "se", terms_of(across))[0], "df": None})
+            scaled = Table("", {"term": terms, "se": _sd(scale.forward(values))})
+            findings = revised(findings, across, {"se": column(scaled, "se", terms_of(across))[0], "df": None})
     else:
         centre, se = (column(replicates.pivotal(findings), name, terms)[0] for name in ("estimate", "se"))
         if found.se is not None:
@@ -185,6 +187,14 @@ def _natural_bounds(table: Table, terms: list[str]) -> tuple[Any, Any]:
     """The open end of a one-sided interval is where the method put it: 1 for a proportion, say."""
     least, most = (column(table, name, terms)[0] for name in ("lower", "upper"))
     return np.where(np.isnan(least), -np.inf, least), np.where(np.isnan(most), np.inf, most)
+
+
+def _bias_note(terms: list[str], values: Floats, estimate: Floats, se: Floats) -> list[str]:
+    known = np.isfinite(values)
+    biased = np.abs(np.where(known, values - estimate, 0).sum(axis=0)) > 0.75 * se * known.sum(axis=0)
+    named = listing((f"`{terms[j]}`" for j in np.flatnonzero(biased & (se > 0))), most=4)
+    note = f"The resamples of {named} lie mostly to one side of it, and so does its interval. boot=bca allows for that."
+    return [note] if named else []
 
 
 def _notes(

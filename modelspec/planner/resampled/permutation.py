@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
+from modelspec.design.coding import INTERCEPT
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.operators import snapped
 from modelspec.errors import SpecError
 from modelspec.methods.findings import Findings
+from modelspec.methods.shapes import Grouped
 from modelspec.numerics import resampling
 from modelspec.numerics.order import sort_within
 from modelspec.numerics.tails import Side
 from modelspec.planner.resampled import t_tests
 from modelspec.planner.resampled.replicates import linear_model
 from modelspec.planner.resampled.trial import Trial, as_strata, column, revised, terms_of, with_response, with_values
-from modelspec.planner.resampled.units import Units
+from modelspec.planner.resampled.units import Units, groups_of
 from modelspec.results.blocks import Table
 
 _OF_SPREAD = ("f_test", "levene", "bartlett")  # their null leaves each group a centre of its own
@@ -106,7 +108,8 @@ def _targets(trial: Trial, side: Side) -> list[Target]:
         if table.name == "tests" and len(trial.frame.terms) <= 1:
             terms = terms[:1]
         elif table.name == "estimates" and model:
-            terms = [term for term in terms if term != "(Intercept)"]
+            slopes = set(model.design.names) - {INTERCEPT}  # with several outcomes, a term is `outcome:column`
+            terms = [term for term in terms if term in slopes or term.partition(":")[2] in slopes]
         elif table.name == "estimates" and len(terms) > 1 and any(len(v.levels) > 2 for v in trial.frame.predictors):
             continue
         by_size = table.statistic == "F" and table.name == "tests" and "statistic" in table.columns
@@ -130,7 +133,8 @@ def _under_null(trial: Trial) -> Trial:
     numeric = frame.response is not None and frame.response.kind is Kind.NUMERIC
     default = trial.method.parameters["null"].default if "null" in trial.method.parameters else None
     if not frame.predictors and not (numeric and default == 0):
-        raise _refusal("only the centre of a numeric sample can be tested by changing signs.")
+        mend = "Use boot= in its place." if numeric else "Use test=exact."
+        raise _refusal("only the centre of a numeric sample can be tested by changing signs.", mend)
     if null is not None and np.any(null != default):
         if not numeric or default != 0:
             raise _refusal("shuffling stands for no difference, and null= asks for another.")
@@ -155,6 +159,8 @@ def _shuffle(trial: Trial, draws: int) -> Shuffle:
         if len(frame.predictors) > 1:
             raise _refusal("with several factors and repeated measures, no shuffle keeps the other effects.")
         return _within_subjects(frame, draws)
+    elif len(frame.predictors) > 1 and issubclass(trial.method.shape, Grouped) and not trial.method.boot:
+        return _across_cells(frame, draws)
     elif len(frame.predictors) > 1 or not frame.intercept or (model and len(model.design.names) > 2):
         return _residuals(trial, draws)
     return _labels(trial, draws)
@@ -200,6 +206,13 @@ def _labels(trial: Trial, draws: int) -> Shuffle:
     if trial.method.name in t_tests.POOLS:
         return replace(shuffle, shortcut=t_tests.relabelled(frame.y, sizes[0], t_tests.POOLS[trial.method.name]))
     return shuffle
+
+
+def _across_cells(frame: Frame, draws: int) -> Shuffle:
+    """Pauly, Brunner and Konietschke (2015): a studentized test of one term holds whatever the other terms are."""
+    cells = groups_of(frame)
+    cell_by_cell = frame.take(np.argsort(cells, kind="stable"))
+    return _by_keys("permutations", np.bincount(cells), draws, lambda rows: with_response(cell_by_cell, frame.y[rows]))
 
 
 def _residuals(trial: Trial, draws: int) -> Shuffle:
