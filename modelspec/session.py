@@ -22,6 +22,7 @@ from modelspec.syntax.parser import parse
 from modelspec.syntax.script import Prose, split
 from modelspec.verbs import check
 from modelspec.verbs.declare import spec_subject, verbs
+from modelspec.verbs.spelling import respelled
 from modelspec.verbs.workspace import Workspace
 
 __all__ = ["Estimate", "Report", "Result", "Session", "run", "run_file"]
@@ -99,6 +100,7 @@ class Session:
         statement = parse(source, verbs(), workspace)
         token = workers.CLIENT.set(self._client)
         try:
+            statement = respelled(statement, workspace)
             if statement.verb:
                 answer = verbs()[statement.verb].run(statement, workspace)
             else:

@@ -52,6 +52,7 @@ class Batched(Dataset):
         super().__init__(0, parts.names, self.__getitem__, notes)
         del self.rows  # counted when first needed
         self._parts = parts
+        self._loaded: dict[str, Column] = {}  # kept only while they are few
         self._steps: tuple[Step, ...] = ()
         self._settled: frozenset[str] = frozenset()
 
@@ -66,14 +67,20 @@ class Batched(Dataset):
 
     def streams(self, names: Sequence[str]) -> bool:
         """Whether these columns are too large to load comfortably, and none of them exists only in memory."""
-        large = not self.counted or 8 * self.rows * len(names) > COMFORTABLE
-        return large and all(self._columns[name] is None for name in names)
+        return self.is_large(len(names)) and all(self._columns[name] is None for name in names)
+
+    def is_large(self, columns: int) -> bool:
+        return self._parts.rows is None or 8 * self._parts.rows * columns > COMFORTABLE
 
     def __getitem__(self, name: str) -> Column:
         if (column := self._columns[name]) is not None:
             return column
-        limits.check_memory(24 * self.rows, f"Loading the {self.rows:,} rows of `{name}`")
-        return concatenate(self.reduce([name], lambda batch: [batch[name]]))
+        if (column := self._loaded.get(name)) is None:
+            limits.check_memory(24 * self.rows, f"Loading the {self.rows:,} rows of `{name}`")
+            column = concatenate(self.reduce([name], lambda batch: [batch[name]]))
+            if 8 * self.rows * (len(self._loaded) + 1) <= COMFORTABLE:
+                self._loaded = {**self._loaded, name: column}
+        return column
 
     def head(self, names: Sequence[str]) -> Dataset:
         raw, steps = self._plan(names)
@@ -83,6 +90,7 @@ class Batched(Dataset):
         self.settle(step.needs)
         changed = copy.copy(self)
         changed._columns, changed._steps = {**self._columns, step.name: None}, (*self._steps, step)
+        changed._loaded = {name: column for name, column in self._loaded.items() if name != step.name}
         changed._settled = self._settled - {step.name}
         return changed
 

@@ -6,7 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -33,9 +33,11 @@ class Dialect:
     padded: bool  # spaces stand before quotes, or line the columns up
 
 
-def read(content: Content, name: str, settings: Settings) -> Dataset:
-    dialect = settle(content, name, settings)
+def read(content: Content, name: str, settings: Settings, dialect: Dialect | None = None, above: int = 0) -> Dataset:
+    """A stretch of a large file comes with the dialect of the whole, and the number of rows left out above it."""
+    dialect = dialect or settle(content, name, settings)
     raw = raw_table(content, name, dialect, settings)
+    raw = replace(raw, rows=raw.rows + above) if above else raw
     origin = Origin(settings, dialect.decimal, dialect.sep == ";", lambda index: int(raw.rows[index]))
     facts = {"Separator": _SEPARATORS.get(dialect.sep, dialect.sep)} if dialect.sep != "," else {}
     if dialect.decimal == ",":

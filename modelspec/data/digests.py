@@ -1,18 +1,14 @@
 """Hashes of data, for the foot of a report."""
 
-import glob
 import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from modelspec.data.batched import Batched
 from modelspec.data.columns import Labels
 from modelspec.data.dataset import Dataset
+from modelspec.data.files import matches
 from modelspec.errors import DataError
-
-
-def matches(path: Path) -> list[Path]:
-    """The file itself, or those that a pattern such as events/*.parquet names, in order."""
-    return [path] if path.is_file() else [each for each in map(Path, sorted(glob.glob(str(path)))) if each.is_file()]
 
 
 def digest_of_files(path: Path) -> str:
@@ -25,6 +21,8 @@ def digest_of_files(path: Path) -> str:
 
 
 def digest_of(table: Dataset) -> str:
+    if isinstance(table, Batched):
+        return "not taken, as they are read in batches"
     digest = hashlib.sha256()
     for name in table:
         with suppress(DataError):  # a damaged column has no part in any result

@@ -1,6 +1,7 @@
 """Reading local files, and writing output whole or not at all."""
 
 import bz2
+import glob
 import gzip
 import io
 import lzma
@@ -30,6 +31,15 @@ def input_path(folder: Path, name: str) -> Path:
     if re.match(r"[A-Za-z][\w+.-]+://|[\\/]{2}", name):
         raise DataError(f"{name} is not a local file.", "Download or copy it first: only local files are read.")
     return folder / os.path.expanduser(name)
+
+
+def matches(path: Path) -> list[Path]:
+    """The file itself, or those that a pattern such as events/*.parquet names, in order."""
+    with suppress(OSError, ValueError):
+        return (
+            [path] if path.exists() else [Path(each) for each in sorted(glob.glob(str(path))) if os.path.isfile(each)]
+        )
+    return []
 
 
 def output_path(folder: Path, name: str) -> Path:

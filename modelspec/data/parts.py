@@ -49,15 +49,19 @@ def _same_names(found: Sequence[Sequence[str]], paths: Sequence[Path]) -> list[s
     return list(found[0])
 
 
-def parquet(paths: Sequence[Path], settings: Settings, finish: Finish) -> Files:
+def parquet_metadata(path: Path) -> Any:
     from pyarrow.parquet import read_metadata
 
+    files.size_of(path)
+    with reading(path.name, "Parquet"), path.open("rb") as file:
+        return read_metadata(file)
+
+
+def parquet(paths: Sequence[Path], settings: Settings, finish: Finish) -> Files:
     pieces: list[Piece] = []
     names, total = [], 0
     for path in paths:
-        files.size_of(path)
-        with reading(path.name, "Parquet"), path.open("rb") as file:
-            about = read_metadata(file)
+        about = parquet_metadata(path)
         names.append([name for name in about.schema.to_arrow_schema().names if not name.startswith("__index_level_")])
         groups, start, end = list[int](), 0, 0
         for group in range(about.num_row_groups):
@@ -105,9 +109,7 @@ def text(paths: Sequence[Path], settings: Settings) -> Files:
         names.append(list(head := delimited.read(start, path.name, settings)))
         # What the first rows settle holds for all: a later batch may have only digits in a column of labels.
         labels = tuple(name for name in head if not head.costly(name) and _is_text(head, name))
-        encoding = "utf-8" if dialect.encoding == "ascii" else dialect.encoding
-        settled = replace(settings, encoding=encoding, decimal=dialect.decimal, text=labels)
-        dialect = replace(dialect, encoding=encoding)
+        settled = replace(settings, encoding=dialect.encoding, decimal=dialect.decimal, text=labels)
         header = b"".join(start.splitlines(keepends=True)[: dialect.header.rows])
         pieces += [partial(_stretch, path.resolve(), header, *each, dialect, settled) for each in _stretches(path)]
     return Files(_same_names(names, paths), None, pieces)

@@ -3,29 +3,72 @@
 import os
 import textwrap
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from modelspec.data import cells, files
+from modelspec.data.batched import COMFORTABLE, Batched
 from modelspec.data.columns import Column, Labels, Numbers, as_labels
-from modelspec.data.dataset import Dataset, Reading
+from modelspec.data.dataset import Dataset, Loaded, Reading
 from modelspec.data.frames import from_frame
 from modelspec.data.settings import Origin, Settings
-from modelspec.errors import DataError, suggest
+from modelspec.errors import DataError, listing, suggest
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET, FEATHER = (".parquet", ".pq"), (".feather", ".arrow", ".ipc")
 LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 R_DATA, JSON = (".rds", ".rda", ".rdata"), (".json", ".jsonl", ".ndjson")
+DELIMITED = (".csv", ".tsv", ".txt", ".dat", ".psv")
+LARGE_TEXT = 1_200_000_000  # bytes from which a file is read in batches: each pass then parses it again
 _GUESS = Settings()
 
 
 def load(data: Any) -> Dataset:
     """What a caller passes as data: a path or a frame."""
-    return read(files.input_path(Path(), os.fspath(data))) if isinstance(data, str | os.PathLike) else from_frame(data)
+    if isinstance(data, str | os.PathLike):
+        return read(files.input_path(Path(), os.fspath(data)))
+    if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
+        from modelspec.data.parts import DaskFrame
+
+        return Batched(DaskFrame(data))
+    return from_frame(data)
 
 
 def read(path: Path, settings: Settings = _GUESS) -> Dataset:
+    """A file, or the files that a pattern such as events/*.parquet names."""
+    paths = files.matches(path)
+    several = paths not in ([], [path])
+    table = _in_batches(paths, settings) if several or _is_large(path) else _read(path, settings)
+    table.history = (Loaded(path, None, settings),)
+    return table
+
+
+def _is_large(path: Path) -> bool:
+    size, suffix = files.size_of(path), path.suffix.lower()
+    if size and suffix in PARQUET:  # it may unpack to many times its size
+        from modelspec.data.parts import parquet_metadata
+
+        about = parquet_metadata(path)
+        return bool(8 * about.num_rows * about.num_columns > COMFORTABLE)
+    return suffix in DELIMITED and size > LARGE_TEXT
+
+
+def _in_batches(paths: list[Path], settings: Settings) -> Dataset:
+    from modelspec.data import parts
+
+    suffixes = {path.suffix.lower() for path in paths}
+    if suffixes <= set(PARQUET):
+        settings.only("a .parquet file", "na", "dates", "text")
+        return Batched(parts.parquet(paths, settings, partial(_settled, settings=settings)))
+    if suffixes <= set(DELIMITED):
+        settings.only("delimited text", *vars(settings).keys() - {"sheet"})
+        return _checked(Batched(parts.text(paths, settings)), settings)
+    cause = f"The pattern names files of the kinds {listing(sorted(suffixes))}."
+    raise DataError(cause, "Only Parquet files, or only delimited text files, can be read as one table.")
+
+
+def _read(path: Path, settings: Settings) -> Dataset:
     if not files.size_of(path):
         raise DataError(f"{path} is empty.", "Save or export it again.")
     if (suffix := path.suffix.lower()) in (*PARQUET, *FEATHER, *LABELLED):
@@ -43,7 +86,9 @@ def read(path: Path, settings: Settings = _GUESS) -> Dataset:
 def read_inline(text: str, settings: Settings = _GUESS) -> Dataset:
     settings.only("inline data", *vars(settings).keys() - {"encoding", "sheet"})
     content = textwrap.dedent(text).strip("\r\n").encode(errors="replace")
-    return _from_bytes(content, "The inline text", replace(settings, encoding="utf-8"))
+    table = _from_bytes(content, "The inline text", replace(settings, encoding="utf-8"))
+    table.history = (Loaded(None, content.decode(), settings),)
+    return table
 
 
 def _from_bytes(content: files.Content, name: str, settings: Settings) -> Dataset:

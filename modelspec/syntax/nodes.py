@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 from modelspec.errors import Span
 
@@ -226,3 +227,12 @@ def items(node: Node) -> tuple[Node, ...]:
 def summands(node: Node) -> tuple[Node, ...]:
     """The parts of `a + b + c`; any other node is a sum of one."""
     return node.operands if isinstance(node, Chain) and set(node.operators) == {"+"} else (node,)
+
+
+def renamed(part: Any, names: Mapping[str, str]) -> Any:
+    """A node, or a tuple of them, with some bare names changed."""
+    if isinstance(part, Name):
+        return Name(part.span, names.get(part.name, part.name))
+    if isinstance(part, Node):
+        return replace(part, **{each.name: renamed(getattr(part, each.name), names) for each in fields(part)})
+    return tuple(renamed(each, names) for each in part) if type(part) is tuple else part

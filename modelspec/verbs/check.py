@@ -16,6 +16,7 @@ from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Call, Formula, Keyword, Name, Node, Statement
 from modelspec.syntax.parser import parse
 from modelspec.verbs.declare import spec_subject, verbs
+from modelspec.verbs.spelling import respelled
 from modelspec.verbs.workspace import Workspace
 
 _RUN = ("data", "let", "set")  # later statements stand on these, and they fit nothing
@@ -28,7 +29,7 @@ def faults(sources: Iterable[Source], workspace: Workspace) -> Iterator[Error]:
     blind = False  # the current table could not be loaded
     for source in sources:
         try:
-            statement = parse(source, verbs(), workspace)
+            statement = respelled(parse(source, verbs(), workspace), workspace)
         except Error as error:
             blind = blind or source.text.startswith("data ")
             unmade.add(source.text.removeprefix("let ").partition("=")[0].strip())

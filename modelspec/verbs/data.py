@@ -1,11 +1,13 @@
 """`data`: load a table and make it current."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
 from modelspec import limits
 from modelspec.data import files, readers
+from modelspec.data.batched import Batched
 from modelspec.data.columns import Labels
 from modelspec.data.dataset import Dataset, of_columns
 from modelspec.data.settings import Settings
@@ -118,6 +120,12 @@ def data(
 
 
 def _summary(request: Request, table: Dataset) -> Output:
+    if isinstance(table, Batched) and table.is_large(len(table)):
+        head = table.head(list(table))
+        rows = f"{plural(table.rows, 'row')}, " if table.counted else ""
+        note = f"The data are read in batches. These kinds and counts are those of the first {head.rows:,} rows."
+        summary = _summary(request, head)
+        return replace(summary, title=f"Data: {rows}{plural(len(table), 'column')}", notes=(note, *summary.notes))
     kinds: list[str] = []
     missing: list[float] = []
     faults = []

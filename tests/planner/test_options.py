@@ -63,3 +63,12 @@ def test_the_callers_frame_never_changes():
     data = DATA.copy()
     modelspec.run("let y = y * 2\nlet new = 1\ny ~ x", data)
     pd.testing.assert_frame_equal(data, DATA)
+
+
+def test_a_header_in_another_case_gives_the_same_numbers():
+    spec = "let x = x / 2\ny ~ . - g - w, where=w > 0"
+    upper, lower = (modelspec.run(spec, data).tables["estimates"] for data in (DATA.rename(columns=str.upper), DATA))
+    assert upper["term"].tolist() == ["(Intercept)", "X"]
+    assert upper["estimate"].tolist() == lower["estimate"].tolist()
+    with pytest.raises(modelspec.SpecError, match="no column `ab`"):
+        modelspec.run("ab ~ 1", {"Ab": [1, 2], "AB": [3, 4]})

@@ -1,0 +1,37 @@
+"""A header in another letter case: `weight` finds the column `Weight`, where no other could be meant."""
+
+from dataclasses import replace
+
+from modelspec.syntax.nodes import Formula, Statement, renamed
+from modelspec.verbs.workspace import Workspace
+
+_NAME_COLUMNS = ("where", "weights", "freq", "id", "given", "population")  # options whose values do
+
+
+def respelled(statement: Statement, workspace: Workspace) -> Statement:
+    """The statement with each name as the table spells it, which is how its results are then labelled."""
+    if statement.verb in ("data", "power"):
+        return statement
+    options = [
+        each
+        for name, each in statement.options.items()
+        if name in _NAME_COLUMNS or statement.verb == "let" or (name == "se" and each.value.children)
+    ]
+    typed = [(name, node) for node in (*statement.subjects, *options) for name in node.names]
+    if not typed or (table := workspace.table(getattr(statement.options.get("data"), "value", None))) is None:
+        return statement
+    names = {}
+    for name, node in typed:
+        if name in table or name in workspace.models or name in workspace.outputs or name in workspace.parameters:
+            continue
+        # Outside a formula, T and F are more likely meant as R's constants.
+        constant = name in ("pi", "Inf") or (name in ("T", "F") and not isinstance(node, Formula))
+        if not constant and len(alike := [each for each in table if each.casefold() == name.casefold()]) == 1:
+            names[name] = alike[0]
+    if not names:
+        return statement
+    changed = {
+        names.get(name, name) if statement.verb == "let" else name: renamed(each, names) if each in options else each
+        for name, each in statement.options.items()
+    }
+    return replace(statement, subjects=renamed(statement.subjects, names), options=changed)
