@@ -64,7 +64,7 @@ def _unknown_options(statement: Statement) -> Iterator[Error]:
 
 def _unknown_names(statement: Statement, workspace: Workspace) -> Iterator[Error]:
     """Every column and function that does not exist, where running would stop at the first."""
-    if statement.verb in ("data", "set", "power") or "data" in statement.options:
+    if statement.verb in ("data", "set", "power", "help", "list") or "data" in statement.options:
         return
     roots = [*statement.subjects, *(each for name, each in statement.options.items() if name in _EXPRESSIONS)]
     scope, seen = workspace.scope({}), {".", *workspace.models, *workspace.outputs}

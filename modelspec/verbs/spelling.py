@@ -10,7 +10,7 @@ _NAME_COLUMNS = ("where", "weights", "freq", "id", "given", "population")  # opt
 
 def respelled(statement: Statement, workspace: Workspace) -> Statement:
     """The statement with each name as the table spells it, which is how its results are then labelled."""
-    if statement.verb in ("data", "power"):
+    if statement.verb in ("data", "power", "help", "list"):
         return statement
     options = [
         each

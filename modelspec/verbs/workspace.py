@@ -98,7 +98,8 @@ class Workspace:
             self.models.update({name: answer} if name else {})
             return answer.output
         self.outputs.update({name: answer} if name else {})
-        self.shown = self.shown if answer.figures else answer  # a second plot is of the same result
+        if not answer.figures and answer.method not in ("help", "list"):  # `plot` after these is of the same result
+            self.shown = answer
         return answer
 
     def named(self, node: Node) -> Analysis:

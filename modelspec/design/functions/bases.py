@@ -34,6 +34,8 @@ def _check_size(size: int, least: int, name: str) -> None:
 
 @function("scale", needs="columns")
 def scale(site: Site, x: Floats, center: bool = True, scale: bool = True) -> Floats:
+    """Subtracts the mean and divides by the SD."""
+
     def moments() -> tuple[float, float]:
         values = _sample(site, x)
         middle = float(values.mean()) if center else 0.0
@@ -45,6 +47,7 @@ def scale(site: Site, x: Floats, center: bool = True, scale: bool = True) -> Flo
 
 @function("poly", needs="columns")
 def poly(site: Site, x: Floats, degree: int = 1, raw: bool = False) -> Basis:
+    """Orthogonal polynomials, or plain powers with raw=TRUE."""
     _check_size(degree, 1, "degree")
     if raw:
         return _numbered(x[:, None] ** np.arange(1, degree + 1))
@@ -88,6 +91,7 @@ def bs(
     intercept: bool = False,
     Boundary_knots: Floats | None = None,
 ) -> Basis:
+    """B-splines, cubic unless a degree is given."""
     _check_size(degree, 1, "degree")
     df = degree + intercept if df is None else df
     _check_size(df, degree + intercept, "df")
@@ -104,7 +108,7 @@ def ns(
     intercept: bool = False,
     Boundary_knots: Floats | None = None,
 ) -> Basis:
-    """Cubic B-splines, linear past the boundary, projected onto those with no curvature there."""
+    """Natural splines: cubic B-splines that are linear past the boundary."""
     from scipy.interpolate import BSpline
 
     df = 1 + intercept if df is None else df

@@ -55,6 +55,7 @@ class Function:
     name: str
     compute: Callable[..., Any]
     declared: Needs | None
+    help: str
 
     @property
     def needs(self) -> Needs:
@@ -98,9 +99,11 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(name: str, needs: Needs | None = None) -> Callable[[F], F]:
+def function(name: str, needs: Needs | None = None, help: str = "") -> Callable[[F], F]:
+    """Users read the docstring, or `help` where one body serves several names."""
+
     def declare(compute: F) -> F:
-        FUNCTIONS[name] = Function(name, compute, needs)
+        FUNCTIONS[name] = Function(name, compute, needs, help or inspect.getdoc(compute) or "")
         return compute
 
     return declare

@@ -57,13 +57,13 @@ def draws(law: Any, site: Site, n: int) -> Any:
     return law.rvs(size=n, random_state=random)
 
 
-def _declare(name: str, use: Callable[..., Any], make: Callable[..., Any]) -> None:
+def _declare(name: str, use: Callable[..., Any], make: Callable[..., Any], help: str) -> None:
     """One function whose arguments are the first of `use`, the distribution's, and the rest of `use`."""
     own = list(inspect.signature(use).parameters.values())[1:]
     shape = [each.replace(annotation=Floats) for each in list(inspect.signature(make).parameters.values())[1:]]
     head = 2 if use is draws else 1
 
-    @function(name)
+    @function(name, help=help)
     def compute(*site: Site, **arguments: Any) -> Any:
         from scipy import stats
 
@@ -80,6 +80,7 @@ def _declare(name: str, use: Callable[..., Any], make: Callable[..., Any]) -> No
 
 @function("ptukey")
 def ptukey(q: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The distribution function of the studentized range."""
     common_length(q, nmeans, df)
     p = (range_below if lower_tail else range_p)(q, _means(nmeans), df)
     return np.log(p) if log_p else p
@@ -87,6 +88,7 @@ def ptukey(q: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p
 
 @function("qtukey")
 def qtukey(p: Floats, nmeans: Floats, df: Floats, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The quantiles of the studentized range."""
     common_length(p, nmeans, df)
     return (range_quantile if lower_tail else range_critical)(np.exp(p) if log_p else p, _means(nmeans), df)
 
@@ -97,6 +99,10 @@ def _means(nmeans: Floats) -> Floats:
 
 
 _USES: dict[str, Callable[..., Any]] = {"d": density, "p": probability, "q": quantile, "r": draws}
+_GIVES = {"d": "The density of", "p": "The distribution function of", "q": "The quantiles of", "r": "Draws from"}
+_TITLES = {"norm": "normal", "chisq": "chi-squared", "f": "F", "binom": "binomial", "pois": "Poisson"}
+_TITLES |= {"geom": "geometric", "exp": "exponential", "unif": "uniform", "lnorm": "lognormal"}
+_TITLES |= {"weibull": "Weibull", "cauchy": "Cauchy"}
 for _name, _make in _DISTRIBUTIONS.items():
     for _prefix, _use in _USES.items():
-        _declare(_prefix + _name, _use, _make)
+        _declare(_prefix + _name, _use, _make, f"{_GIVES[_prefix]} the {_TITLES.get(_name, _name)} distribution.")

@@ -28,6 +28,7 @@ def _relabel(x: Labels, names: Sequence[str]) -> Labels:
 def factor(
     site: Site, x: Column, levels: Column | None = None, labels: Column | None = None, ordered: bool = False
 ) -> Labels:
+    """Treats values as groups. The first level is the reference."""
     found = as_labels(x).used()
     if ordered and levels is None and found.kind == "text":
         example = ", ".join(f'"{level}"' for level in found.levels[:6])
@@ -49,11 +50,13 @@ def factor(
 
 @function("ordered", needs="levels")
 def ordered(site: Site, x: Column, levels: Column | None = None, labels: Column | None = None) -> Labels:
+    """A factor whose levels have an order. Plain text needs levels=."""
     return factor(site, x, levels, labels, ordered=True)
 
 
 @function("relevel", needs="levels")
 def relevel(site: Site, x: Column, ref: Column) -> Labels:
+    """Makes `ref` the first level, and so the reference."""
     found, wanted = as_labels(x), _words(ref)
     if found.kind == "ordered":
         raise SpecError("An ordered factor has no reference level.", "Set its order with ordered(x, levels=[...]).")
@@ -74,6 +77,7 @@ def cut(
     right: bool = True,
     ordered_result: bool = False,
 ) -> Labels:
+    """Cuts numbers into intervals, at the given breaks or into so many."""
     edges = site.learn(lambda: _even_breaks(x, breaks[0])) if len(breaks) == 1 else np.sort(breaks)
     if len(edges) < 2 or not (np.diff(edges) > 0).all():
         raise SpecError("The breaks must be two or more different numbers.", "Write cut(x, [0, 10, 20]).")
