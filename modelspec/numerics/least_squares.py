@@ -20,6 +20,7 @@ from modelspec.numerics.moments import NOISE
 from modelspec.numerics.products import Products, products
 
 _SMALL = 20_000  # numbers in a matrix whose refinement costs nothing to speak of
+_WIDE = 24  # columns, past which a QR is worth sparing
 _ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
 
 
@@ -86,6 +87,8 @@ def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask
     small = reduce is None and problem.stratum is None and problem.matrix.rows * problem.matrix.width < _SMALL
     sums: Products = whole(lambda b: products(b.matrix.beside(b.y), b.weights, b.stratum, b.strata))
     fit, inflation = _from_products(sums, intercept)
+    if len(inflation) == 1 and not inflation[0] < 1e5 and problem.matrix.width > _WIDE:
+        fit, inflation = _without_exact_aliases(sums, intercept, whole) or (fit, inflation)
     unsafe = ~(inflation < (1e2 if small else 1e5))
     for s in np.flatnonzero((unsafe | small) if hopeless is None else (unsafe | small) & ~hopeless).tolist():
         rows = partial(_within, whole, s)
@@ -100,20 +103,47 @@ def _within(reduce: Reduce, stratum: int, summarise: Callable[[Problem], Any]) -
     return reduce(lambda batch: summarise(batch.only(stratum)))
 
 
-def _from_products(sums: Products, intercept: bool) -> tuple[Fit, Floats]:
-    """Cholesky's solution, and by what factor it may have inflated rounding errors."""
+def _scaled(sums: Products, intercept: bool, leave: Mask | None = None) -> tuple[Floats, Floats, Floats]:
+    """The cross-products; each predictor's scale, 0 if it is constant or left out; and their correlations."""
     raw = sums.weight[:, None, None] * sums.mean[:, :, None] * sums.mean[:, None, :]
     gram = sums.centred if intercept else sums.centred + raw
     squares = gram.diagonal(axis1=1, axis2=2)
     varies = squares[:, :-1] > NOISE**2 * raw.diagonal(axis1=1, axis2=2)[:, :-1]
-    scale = varies / np.sqrt(np.where(varies, squares[:, :-1], 1))
-    identity = np.eye(varies.shape[1])
-    unit = np.where(identity > 0, 1, gram[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :])
+    scale = (varies if leave is None else varies & ~leave) / np.sqrt(np.where(varies, squares[:, :-1], 1))
+    unit = gram[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
+    np.einsum("sii->si", unit)[:] = 1
+    return gram, scale, unit
+
+
+def _without_exact_aliases(sums: Products, intercept: bool, reduce: Reduce) -> tuple[Fit, Floats] | None:
+    """Spares a QR where tiny Cholesky pivots are the only trouble, and one pass shows them to be 0."""
+    gram, scale, unit = (each[0] for each in _scaled(sums, intercept))
+    try:
+        suspects = np.linalg.cholesky(unit + 1e-11 * np.eye(len(unit))).diagonal() < 1e-3
+    except np.linalg.LinAlgError:
+        return None
+    fit, inflation = _from_products(sums, intercept, suspects)
+    mixture = suspects * scale * (2 + np.cos(np.arange(len(unit))))  # of the suspects, so that one pass tries all
+    root = fit.bread.root[0, int(intercept) :]
+    rest = np.append([0] * intercept, mixture - root @ (gram[:-1, :-1] @ mixture @ root))
+
+    def unexplained(batch: Problem) -> float:
+        residuals = batch.matrix.times(rest, fit.bread.centre[0])
+        return float(residuals @ (residuals if batch.weights is None else residuals * batch.weights))
+
+    return (fit, inflation) if inflation[0] < 1e5 and reduce(unexplained) < _ALIASED**2 else None
+
+
+def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -> tuple[Fit, Floats]:
+    """Cholesky's solution, and by what factor it may have inflated rounding errors."""
+    gram, scale, unit = _scaled(sums, intercept, leave)
+    squares, varies = gram.diagonal(axis1=1, axis2=2), scale > 0
     try:
         singular = np.zeros(len(unit), dtype=bool)
         inverse = np.linalg.inv(np.linalg.cholesky(unit)).mT
     except np.linalg.LinAlgError:  # one singular stratum fails the whole stack
-        singular = np.linalg.eigvalsh(unit)[:, 0] < 1e-9
+        singular = np.linalg.eigvalsh(unit)[:, 0] < 1e-9 if len(unit) > 1 else np.ones(1, dtype=bool)
+        identity = np.eye(unit.shape[1])
         inverse = np.linalg.inv(np.linalg.cholesky(np.where(singular[:, None, None], identity, unit))).mT
     root = scale[:, :, None] * inverse
     effects = (gram[:, -1:, :-1] @ root)[:, 0]

@@ -159,8 +159,6 @@ class Passes:
         varies = gram.diagonal() > 1e-26 * gram[0, 0] * self.centre**2
         if varies.all() and inflation(gram, inverse_root(gram)) < 1e6:
             return self
-        if len(gram) > _WIDE and (found := self._without_exact_aliases(gram, varies, weights)):
-            return found
 
         def problem(cases: Cases) -> Problem:
             return Problem(cases.matrix, np.zeros(cases.matrix.rows), cases.weights)
@@ -175,26 +173,6 @@ class Passes:
         r = self.reduce(lambda cases: triangle(cases.matrix, weights(cases), self.centre)).r
         r = np.asarray(np.linalg.qr(r[:, kept], mode="r"))
         return replace(self, kept=kept, basis=np.linalg.inv(r / r.diagonal()) / r.diagonal()[:, None] * r[0, 0])
-
-    def _without_exact_aliases(
-        self, gram: Floats, varies: Mask, weights: Callable[[Cases], Floats | None]
-    ) -> "Passes | None":
-        """Spares a QR where tiny Cholesky pivots are the only trouble, and one pass shows them to be 0."""
-        scale = np.where(varies, gram.diagonal(), np.inf) ** -0.5
-        unit = gram * scale * scale[:, None]
-        sound = inverse_root(unit + 1e-12 * np.eye(len(unit))).diagonal() < 1e3
-        if not sound.any():
-            return None
-        inner = unit[np.ix_(sound, sound)]
-        if not inflation(inner, root := inverse_root(inner)) < 1e6:
-            return None
-        mixture = np.where(sound, 0, 2 + np.cos(np.arange(len(unit))))  # of the suspects, so that one pass tries all
-        mixture[sound] = -root @ ((unit @ mixture)[sound] @ root)
-
-        def unexplained(block: Block, cases: Cases) -> float:
-            return replace(cases, weights=weights(cases)).total(block.times(mixture * scale) ** 2)
-
-        return replace(self, kept=np.flatnonzero(sound)) if self.sum(unexplained) < 1e-18 else None
 
     def centred(self, points: Floats) -> Floats:
         """Points, along the first axis, as coefficients of X - centre: 0 where a column is aliased."""

@@ -147,14 +147,14 @@ def _finish(
         stratum = np.array([s for s, _ in reasons])
         tables.append(Table("unfitted", {"reason": [cause for _, cause in reasons]}, shown=(), stratum=stratum))
     if across and {"term", "estimate", "se"} <= across.columns.keys() and len(fitted) > 1:
-        if shared := _spanning(frame):
+        if shared := spanning(frame):
             said.append(f"The strata are not compared: they share a {listing(shared, 'or')}, so are not independent.")
         else:
             tables.append(_difference(across, stack.n))
     return replace(stack, tables=tables, notes=said)
 
 
-def _spanning(frame: Frame) -> list[str]:
+def spanning(frame: Frame) -> list[str]:
     """The subjects or clusters of which some lie in two strata."""
     units = filter(None, [frame.extra("id"), frame.extra("se")])
     return [f"`{unit.label}`" for unit in units if varies_within(frame.cells(), unit)]

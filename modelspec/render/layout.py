@@ -106,7 +106,13 @@ def _sentences(templates: Sequence[str], row: Mapping[str, Any]) -> Iterator[str
         digits = 7 if template == "{value}" else 4
         names = re.findall(r"{(\w+)}", template)
         if digits == 7 or all(row[name] is not None and row[name] == row[name] for name in names):
-            yield template.format_map({name: grids.cell(row[name], name, digits) for name in names})
+            # Deviances and AICs are read by their differences.
+            fine = {
+                name: 1 + len(f"{row[name]:.0f}") for name in names if re.search("deviance|aic|bic|likelihood", name)
+            }
+            yield template.format_map(
+                {n: grids.cell(row[n], n, max(5, fine[n]) if n in fine else digits) for n in names}
+            )
 
 
 def _alternative(table: Table, output: Output) -> str:

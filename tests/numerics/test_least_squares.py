@@ -76,3 +76,13 @@ def test_an_exact_fit_has_no_p_values():
     assert result.tables["estimates"]["estimate"].tolist() == pytest.approx([1, 2.1])
     assert result.tables["estimates"]["p"].isna().all()
     assert "exact" in result.notes[0]
+
+
+@pytest.mark.parametrize(("gap", "aliased"), [(0, True), (1e-6, False)])
+def test_a_column_constant_within_many_levels_is_aliased_only_if_exactly_so(gap, aliased):
+    random = np.random.default_rng(8)
+    codes, (x, y, noise) = random.integers(60, size=900), random.normal(size=(3, 900))
+    matrix = Matrix(900, True, (Coded(codes, np.eye(60, 59, -1)), np.sin(codes) + gap * noise, x))
+    b = least_squares(Problem(matrix, y)).coefficients[0]
+    assert np.flatnonzero(np.isnan(b)).tolist() == [60] * aliased
+    np.testing.assert_allclose(b[-1], np.linalg.lstsq(matrix.dense()[:, ~np.isnan(b)], y)[0][-1], rtol=1e-8)
