@@ -86,6 +86,11 @@ class Batched(Dataset):
         raw, steps = self._plan(names)
         return _apply(steps, self._parts.first(raw))
 
+    def as_loaded(self, names: list[str]) -> Dataset:
+        fresh = Batched(self._parts)
+        fresh.settle(names)
+        return fresh.head(names)
+
     def with_step(self, step: Step) -> "Batched":
         self.settle(step.needs)
         changed = copy.copy(self)

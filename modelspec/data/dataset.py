@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from modelspec.arrays import Ints
 from modelspec.data.columns import Column, Labels
 from modelspec.data.settings import Settings
 from modelspec.errors import listing
@@ -28,6 +29,17 @@ class Loaded(NamedTuple):
     settings: Settings = Settings()
 
 
+class Grid(NamedTuple):
+    """Where a table's cells lie in a text file or a sheet, and how they are spelled."""
+
+    header: tuple[str, ...]  # empty where a column has no name
+    places: Mapping[str, int]  # of each column, from 0
+    rows: Ints  # the number of each in the file, from 1
+    decimal: str | None
+    sep: str = ""
+    encoding: str = ""
+
+
 class Derived(NamedTuple):
     """A `let`."""
 
@@ -40,6 +52,7 @@ class Dataset(Mapping[str, Column]):
     """Columns by name. `load` converts one, and raises a DataError there if it is damaged or ambiguous."""
 
     history: tuple[Loaded | Derived, ...] = (Loaded(),)
+    grid: Grid | None = None
 
     def __init__(
         self,
@@ -75,6 +88,12 @@ class Dataset(Mapping[str, Column]):
 
     def __len__(self) -> int:
         return len(self._columns)
+
+    def as_loaded(self, names: list[str]) -> "Dataset":
+        """These columns as they were before any `let`; of data past memory, their first rows."""
+        table = Dataset(self.rows, names, self._load)
+        table.grid = self.grid
+        return table
 
     def has_rows_of(self, other: "Dataset") -> bool:
         """Whether the two are one table, perhaps before and after a `let`."""

@@ -44,7 +44,9 @@ def read(content: Content, name: str, settings: Settings, dialect: Dialect | Non
         facts["Decimal mark"] = "comma"
     if not settings.encoding and not dialect.encoding.startswith("utf"):
         facts["Encoding"] = dialect.encoding
-    return sheets.dataset(dialect.header, raw, origin, convert, facts, _costly)
+    table = sheets.dataset(dialect.header, raw, origin, convert, facts, _costly)
+    table.grid = table.grid and table.grid._replace(sep=dialect.sep, encoding=dialect.encoding)
+    return table
 
 
 def settle(content: Content, name: str, settings: Settings) -> Dialect:

@@ -11,7 +11,7 @@ import numpy as np
 from modelspec.arrays import Ints
 from modelspec.data import cells, numerals
 from modelspec.data.columns import Labels, Numbers
-from modelspec.data.dataset import Dataset, Reading
+from modelspec.data.dataset import Dataset, Grid, Reading
 from modelspec.data.frames import by_name
 from modelspec.data.settings import Origin, Settings
 from modelspec.errors import DataError, listing, plural
@@ -181,7 +181,9 @@ def dataset(
         return Reading(column, notes)
 
     where, notes = dict(zip(names, places, strict=True)), (*header.notes, *raw.notes)
-    return Dataset(len(raw.rows), names, by_name(names, load), notes, facts, lambda n: costly(raw.columns[where[n]]))
+    table = Dataset(len(raw.rows), names, by_name(names, load), notes, facts, lambda n: costly(raw.columns[where[n]]))
+    table.grid = Grid(tuple(header.names), where, raw.rows, origin.decimal)
+    return table
 
 
 def _cut(column: Any, start: int, stop: int | None = None) -> list[str]:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
-from modelspec.methods.influence import whitened
 from modelspec.methods.model import Model
 from modelspec.numerics.least_squares import Problem, least_squares
 from modelspec.numerics.matrix import Matrix

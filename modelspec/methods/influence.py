@@ -1,42 +1,18 @@
 """Residuals, leverage and influence of each row, as R defines them (Belsley, Kuh and Welsch; Williams for GLMs)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.methods.model import Model
-from modelspec.numerics.matrix import Coded, Matrix
 
 _EXACT = 1e-10  # a leverage this near 1 is 1
-_WIDE = 50  # columns
-
-
-def whitened(model: Model) -> Iterator[tuple[slice, Floats]]:
-    """Stretches of rows of the model matrix, transposed, in coordinates where X' W X is the identity."""
-    assert model.bread
-    matrix, root, centre = model.design.matrix, model.bread.root, model.bread.centre
-    # A factor of many levels is transformed once for each level, and not for each row.
-    placed = list(zip(matrix.parts, matrix.places, strict=True))
-    wide = [
-        (p.codes, (p.coding - centre[at]) @ root[at])
-        for p, at in placed
-        if isinstance(p, Coded) and at.stop - at.start > _WIDE
-    ]
-    narrow = [(part, at) for part, at in placed if at.stop - at.start <= _WIDE]
-    rest = Matrix(matrix.rows, matrix.intercept, tuple(part for part, _ in narrow))
-    columns = np.r_[(slice(0, int(matrix.intercept)), *(at for _, at in narrow))].astype(np.intp)
-    for rows in matrix.blocks():
-        block = root[columns].T @ rest.dense(rows, centre[columns]).T
-        for codes, by_level in wide:
-            block += by_level[codes[rows]].T
-        yield rows, block
 
 
 def leverage(model: Model) -> Floats:
     """The diagonal of the hat matrix of least squares or a GLM; under freq=, of one of a row's cases."""
+    assert model.bread
     hat = np.empty(model.frame.size)
-    for rows, block in whitened(model):
+    for rows, block in model.bread.whitened(model.design.matrix):
         np.einsum("ij,ij->j", block, block, out=hat[rows])
     hat *= model.working_weights
     hat[hat > 1 - _EXACT] = 1
@@ -87,6 +63,6 @@ def dfbetas(model: Model, hat: Floats) -> Floats:
     pull = deviance * np.sqrt(model.working_weights) / (slack * _deleted_scale(model, deviance, slack)[1])
     effect = bread.factor / bread.se[:, None]
     changes = np.empty((matrix.width, matrix.rows))
-    for rows, block in whitened(model):
+    for rows, block in bread.whitened(matrix):
         np.multiply(effect @ block, pull[rows], out=changes[:, rows])
     return changes

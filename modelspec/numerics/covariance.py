@@ -1,14 +1,18 @@
 """The covariance of coefficients, kept as a square root about the predictors' centre, and its sandwich forms."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from modelspec import limits
 from modelspec.arrays import Floats, Ints
-from modelspec.numerics.matrix import Matrix
+from modelspec.numerics.matrix import Coded, Matrix
+from modelspec.numerics.products import products
 
 Sandwich = Literal["hc0", "hc1", "hc2", "hc3", "cluster"]
+_WIDE = 50  # columns of a factor
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,25 @@ class Covariance:
         """A with A A' the covariance of `rows @ coefficients`."""
         return (rows - rows[..., :1] * self.centre[..., None, :]) @ self.root
 
+    def whitened(self, matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
+        """Stretches of rows of the matrix, transposed, in coordinates where this is the identity."""
+        # A factor of many levels is transformed once for each level, and not for each row.
+        placed = list(zip(matrix.parts, matrix.places, strict=True))
+        wide = [
+            (part.codes, (part.coding - self.centre[at]) @ self.root[at])
+            for part, at in placed
+            if isinstance(part, Coded) and at.stop - at.start > _WIDE
+        ]
+        narrow = [(part, at) for part, at in placed if at.stop - at.start <= _WIDE]
+        rest = Matrix(matrix.rows, matrix.intercept, tuple(part for part, _ in narrow))
+        columns = np.r_[(slice(0, int(matrix.intercept)), *(at for _, at in narrow))].astype(np.intp)
+        root, centre = self.root[columns].T, self.centre[columns]
+        for rows in matrix.blocks():
+            block = root @ rest.dense(rows, centre).T
+            for codes, by_level in wide:
+                block += by_level[codes[rows]].T
+            yield rows, block
+
     def scaled(self, variance: float | Floats) -> "Covariance":
         return Covariance(self.root * np.sqrt(variance)[..., None, None], self.centre)
 
@@ -83,21 +106,38 @@ def meat(
 
     `counts` repeats rows. `clusters` are codes and their number of levels.
     """
-    width = bread.root.shape[1]
-    sums, exact = np.zeros((clusters[1] if clusters else width, width)), 0
-    for rows in matrix.blocks():
-        whitened = bread.root.T @ matrix.dense(rows, bread.centre).T
-        score = scores[rows]
-        if clusters:
-            np.add.at(sums, clusters[0][rows], (whitened * (score if counts is None else score * counts[rows])).T)
-            continue
+    if clusters:
+        by_cluster = _cluster_sums(matrix, bread.centre, scores if counts is None else scores * counts, *clusters)
+        return Meat(by_cluster @ bread.root, np.bincount(clusters[0], counts, clusters[1]).astype(float))
+    width, wide = bread.root.shape[1], any(at.stop - at.start > _WIDE for at in matrix.places)
+    sums, exact, scaled = np.zeros((width, width)), 0, scores * (1.0 if counts is None else np.sqrt(counts))
+    for rows, whitened in bread.whitened(matrix):
         slack = 1 - np.einsum("ij,ij->j", whitened, whitened) * (1 if weights is None else weights[rows])
         exact += int((slack < 1e-10).sum())
         if kind in ("hc2", "hc3"):
-            score = np.where(slack < 1e-10, 0, score / (np.sqrt(np.abs(slack)) if kind == "hc2" else slack))
-        whitened *= score if counts is None else score * np.sqrt(counts[rows])
-        sums += whitened @ whitened.T
-    return Meat(sums, np.bincount(clusters[0], counts, clusters[1]).astype(float) if clusters else np.array([exact]))
+            scaled[rows] /= np.where(slack < 1e-10, np.inf, np.sqrt(np.abs(slack)) if kind == "hc2" else slack)
+        if not wide:
+            whitened *= scaled[rows]
+            sums += whitened @ whitened.T
+    if wide:  # summed by level, not by row
+        total, first = products(matrix, scaled**2), int(matrix.intercept)
+        mean = (np.append(np.ones(first), total.mean[0]) - bread.centre) @ bread.root
+        sums = bread.root[first:].T @ total.centred[0] @ bread.root[first:] + total.weight[0] * np.outer(mean, mean)
+    return Meat(sums, np.array([exact]))
+
+
+def _cluster_sums(matrix: Matrix, centre: Floats, scores: Floats, codes: Ints, count: int) -> Floats:
+    """The sum of score times (x - centre) in each cluster."""
+    limits.check_memory(32 * count * matrix.width)
+    sums = np.empty((count, matrix.width))
+    sums[:, : matrix.intercept] = np.bincount(codes, scores, count)[:, None]
+    for part, at in zip(matrix.parts, matrix.places, strict=True):
+        if isinstance(part, Coded):
+            table = np.bincount(codes * len(part.coding) + part.codes, scores, count * len(part.coding))
+            sums[:, at] = table.reshape(count, -1) @ (part.coding - centre[at])
+        else:
+            sums[:, at.start] = np.bincount(codes, scores * (part - centre[at]), count)
+    return sums
 
 
 def sandwich(kind: Sandwich, bread: Covariance, filling: Meat, n: float, rank: float) -> tuple[Covariance, float]:

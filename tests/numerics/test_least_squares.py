@@ -86,3 +86,16 @@ def test_a_column_constant_within_many_levels_is_aliased_only_if_exactly_so(gap,
     b = least_squares(Problem(matrix, y)).coefficients[0]
     assert np.flatnonzero(np.isnan(b)).tolist() == [60] * aliased
     np.testing.assert_allclose(b[-1], np.linalg.lstsq(matrix.dense()[:, ~np.isnan(b)], y)[0][-1], rtol=1e-8)
+
+
+@pytest.mark.parametrize("se", ["hc0", "hc3", "cluster(c)"])
+def test_sandwiches_over_many_levels_equal_their_definition(se):
+    random, g = np.random.default_rng(9), np.arange(600) % 60
+    data = {"g": g, "c": random.integers(30, size=600), "x": random.normal(size=600), "y": random.normal(size=600)}
+    x = np.column_stack([np.ones(600), data["x"], np.eye(60, 59, -1)[g]])
+    effect = np.linalg.pinv(x)
+    pulls = effect * (data["y"] - x @ effect @ data["y"]) / (1 - (se == "hc3") * np.diag(x @ effect))
+    if se == "cluster(c)":
+        pulls = pulls @ np.eye(30)[data["c"]] * np.sqrt(30 / 29 * 599 / (600 - 61))
+    found = modelspec.run(f"y ~ x + factor(g), se={se}", data).tables["estimates"]["se"]
+    np.testing.assert_allclose(found, np.linalg.norm(pulls, axis=1), rtol=1e-8)
