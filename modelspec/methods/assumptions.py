@@ -61,8 +61,9 @@ def durbin_watson(model: Model) -> Outcome:
 
 def _basis(model: Model) -> Iterator[Floats]:
     """An orthonormal basis of the model's columns, transposed, a stretch of rows at a time."""
-    weights = model.frame.weights
-    return (block if weights is None else block * np.sqrt(weights[rows]) for rows, block in whitened(model))
+    assert model.bread
+    weights, blocks = model.frame.weights, model.bread.whitened(model.design.matrix)
+    return (block if weights is None else block * np.sqrt(weights[rows]) for rows, block in blocks)
 
 
 def _moments(model: Model) -> tuple[float, float]:
