@@ -21,7 +21,8 @@ def formula(predictors):
 
 def theil_sen(tied):
     peer = R("TheilSen(d$x0, d$y, verbose = FALSE)$slope", ("robslopes",))
-    return Race(contaminated(1_000_000, 1, tied), "y ~ x0, robust=rank", {"R robslopes": peer})
+    # On tied data the peer lists every pair, so a million rows would not fit in memory.
+    return Race(contaminated(10_000 if tied else 1_000_000, 1, tied), "y ~ x0, robust=rank", {"R robslopes": peer})
 
 
 def lts(tied):
@@ -40,8 +41,10 @@ def lad(tied):
     return Race(contaminated(100_000, 10, tied), f"{formula(10)}, method=lad", {"R rq": peer}, tolerance=1e-4)
 
 
+job("Theil-Sen with its interval, 1M untied rows", 3)(lambda: theil_sen(tied=False))
+job("Theil-Sen with its interval, 10,000 tied rows", 3)(lambda: theil_sen(tied=True))
+
 for name, race in {
-    "Theil-Sen with its interval, 1M {} rows": theil_sen,
     "LTS without intervals, 10,000 x 5, {}": lts,
     "MM-regression, 10,000 x 5, {}": mm,
     "LAD with its sandwich, 100,000 x 10, {}": lad,

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats, Mask
-from modelspec.design.frame import Kind
+from modelspec.design.frame import Frame, Kind, Variable
+from modelspec.errors import plural
 from modelspec.methods.robust_regression.searched import TrimmedFit, lts_scale, trimmed
 from modelspec.methods.robust_regression.shape import RobustRegression
 from modelspec.numerics.least_squares import independent_columns
@@ -22,6 +23,26 @@ def resistant_fit(data: RobustRegression, random: np.random.Generator) -> Trimme
     return trimmed(data, TrimmedSquares, data.n - data.n // 4, random)
 
 
+def _numeric(frame: Frame) -> list[Variable]:
+    used = (frame.predictors[place] for place in sorted({place for term in frame.terms for place in term}))
+    return [each for each in used if each.kind is Kind.NUMERIC]
+
+
+def leverage_doubt(data: RobustRegression) -> list[str]:
+    """A note for a method that resists only outlying responses, if far rows hold most of a predictor's spread."""
+    for each in _numeric(data.frame):
+        if (values := each.values).ndim == 1:
+            sample = values[:: len(values) // 4000 + 1]
+            centre = np.median(sample)
+            reach = 5 * 1.4826 * np.median(np.abs(sample - centre))
+            if reach and max(values.max() - centre, centre - values.min()) > reach:
+                squares = (values - centre) ** 2
+                if squares[far := squares > reach**2].sum() > squares.sum() / 2:
+                    where = f"{plural(far.sum(), 'row')} of `{each.label}`"
+                    return [f"This method does not resist outlying predictors, as in {where}. Try method=mm."]
+    return []
+
+
 @dataclass(frozen=True)
 class Leverage:
     """Robust distances in the numeric predictors. A factor's levels are not far from one another."""
@@ -32,9 +53,7 @@ class Leverage:
 
     @classmethod
     def of(cls, data: RobustRegression, random: np.random.Generator) -> Self:
-        used = sorted({place for term in data.frame.terms for place in term})
-        numeric = [each.values for place in used if (each := data.frame.predictors[place]).kind is Kind.NUMERIC]
-        columns = np.column_stack([np.ones(data.n), *numeric])
+        columns = np.column_stack([np.ones(data.n), *(each.values for each in _numeric(data.frame))])
         columns = columns[:, independent_columns(of_array(columns, intercept=True))][:, 1:]
         if columns.shape[1] == 0:
             return cls(np.zeros(data.n), 0)
@@ -59,7 +78,7 @@ class Outlyingness:
         raw = lts_scale(fit) * (1 + 5 / (data.n - data.rank))
         counts = points.counts * (np.abs(fit.residuals) <= RESIDUAL_CUTOFF * raw)
         variance = counts @ fit.residuals**2 / max(counts.sum() - data.rank, 1)
-        scale = np.sqrt(variance / trimmed_variance(special.chdtr(1, RESIDUAL_CUTOFF**2)))
+        scale = np.sqrt(variance / trimmed_variance(float(special.chdtr(1, RESIDUAL_CUTOFF**2))))
         return cls(fit.residuals[points.place] * points.unit, scale * points.unit, Leverage.of(data, random))
 
     def off(self, cutoff: float = RESIDUAL_CUTOFF) -> Mask:

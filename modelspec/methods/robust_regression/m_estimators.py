@@ -11,7 +11,7 @@ from modelspec.design.scope import Scope
 from modelspec.methods.declare import method
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level, Option, number, pick, refuse_argument, tuned
-from modelspec.methods.robust_regression.leverage import Leverage, resistant_fit
+from modelspec.methods.robust_regression.leverage import Leverage, leverage_doubt, resistant_fit
 from modelspec.methods.robust_regression.searched import TrimmedFit
 from modelspec.methods.robust_regression.shape import (
     Fitter,
@@ -34,7 +34,7 @@ from modelspec.syntax.nodes import Node
 _HUBER = 1.345  # 95% efficient at the normal
 _ZERO_SCALE = (
     "Most rows lie exactly on this fit, so the robust scale is zero and gives no tests or intervals. "
-    "With many tied responses, a mean may say more: remove the robust option."
+    "With many tied responses, least squares with se=hc3 may say more."
 )
 _UNSETTLED = "The iterations did not settle, so the last digits of the estimates are unsure."
 _SCALE_LINE = "Robust residual scale: {scale} on {df_residual} degrees of freedom"
@@ -92,6 +92,7 @@ def lad(
     scores = tau - (residuals < 0)
     objective, on_fit = points.counts @ (residuals * scores), points.counts @ (residuals == 0)
     notes = [] if unique else ["Other coefficients fit just as well: this is one solution."]
+    notes += leverage_doubt(data)
     if objective == 0:
         inference = Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
     else:
@@ -130,7 +131,10 @@ def _report(
     notes: list[str],
     prepare: Callable[[np.random.Generator], Fitter],
 ) -> Findings:
-    b, points = data.coefficients(fit), data.points
+    points = data.points
+    if inference is None:  # the iterations only approach an exact fit
+        fit = points.refit(points.counts[None] * (np.abs(points.residuals(fit)) < 100 * m.ZERO), fit[None])[0]
+    b = data.coefficients(fit)
     summary = {
         "scale": scale * points.unit if inference else 0.0,
         "df_residual": data.n - data.rank,
@@ -179,7 +183,9 @@ def huber_regression(
     def prepare(random: np.random.Generator) -> Fitter:
         return lambda counts: m.huber_fit(points, counts, k)[0]
 
-    return _report(data, fit, scale, m.huber_weights(u), inference, [_UNSETTLED] * (not settled), prepare)
+    return _report(
+        data, fit, scale, m.huber_weights(u), inference, [_UNSETTLED] * (not settled) + leverage_doubt(data), prepare
+    )
 
 
 def _seen(points: Points, slopes: Floats, weights: Floats) -> Floats:

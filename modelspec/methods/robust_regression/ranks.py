@@ -16,6 +16,7 @@ from modelspec.methods.robust_regression.shape import Inference, RobustRegressio
 from modelspec.numerics.least_squares import independent_columns
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE
+from modelspec.numerics.ranks import midranks
 from modelspec.numerics.robust_fits.m_estimation import kernel_density
 from modelspec.numerics.robust_fits.points import collapse, distinct_rows, inverse
 from modelspec.numerics.robust_fits.quantile import optimal_basis
@@ -58,7 +59,7 @@ class TheilSen:
             100 * NOISE * float((np.abs(y) + np.abs(fitted))[:: len(y) // 999 + 1].mean()),
         )
         noise = min(noise, 1e-6 * np.abs(residuals - intercept)[:: len(y) // 999 + 1].mean() + noise * 1e-3)
-        return cls(x, np.r_[intercept, b], residuals - intercept, noise, slopes, settled)
+        return cls(x, np.r_[intercept, b] + 0.0, residuals - intercept, noise, slopes, settled)
 
 
 def _influence(fit: TheilSen) -> Floats:
@@ -87,7 +88,7 @@ def _response_to_d(fit: TheilSen) -> Floats:
         residuals = bins(fit.residuals - centred @ step, fit.noise)
         return np.array([somers_d(column, residuals)[0] for column in ranked])
 
-    return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)
+    return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)  # type: ignore[no-any-return]
 
 
 def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> Inference:
@@ -109,7 +110,7 @@ def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> I
     influence = np.column_stack([own - influence @ (density @ fit.x / density.sum()), influence])
     if not np.isfinite(influence).all():
         return Inference.none(b, "There are too few pairs of rows for tests or intervals.")
-    root = np.linalg.qr(influence, mode="r").T
+    root = np.asarray(np.linalg.qr(influence, mode="r")).T
     found = Inference.of(b, data.covariance(root), df, level, side, facts={"Intervals": "jackknife of Somers' D"})
     if not fit.slopes:
         return found
@@ -134,9 +135,21 @@ def _estimate(design: Floats, y: Floats) -> Floats:
     return TheilSen.of(design, y).b if usable else np.full(design.shape[1], np.nan)
 
 
+def _check_orders(data: RobustRegression, design: Floats) -> None:
+    """Backfitting sees only the order of each column, so two in the same order give one equation for two slopes."""
+    if design.shape[1] < 3:
+        return
+    ranks = np.column_stack([design[:, 0], *(midranks(column)[0] for column in design.T[1:])])
+    if not (distinct := independent_columns(of_array(ranks, intercept=True))).all():
+        name = np.array(data.design.names)[data.estimable][~distinct][0]
+        cause = f"`{name}` puts the rows in the same order as earlier columns, so Theil-Sen cannot tell them apart."
+        raise DataError(cause, "For a curve write poly(x, 2); or use method=mm.")
+
+
 def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side, notes: list[str]) -> Findings:
     design, y = data.x[kept], data.y[kept]
     design = np.array([design[:, 0], *map(merge_ties, design.T[1:])]).T
+    _check_orders(data, design)
     fit = TheilSen.of(design, y := merge_ties(y))
     if not fit.settled:
         notes = [*notes, "Backfitting did not settle, so these slopes solve its equations only roughly. Try method=mm."]

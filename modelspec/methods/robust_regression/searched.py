@@ -59,8 +59,8 @@ class TrimmedFit:
         b = criterion.finish(points, optima[:1])[0]
         residuals = points.cleaned_residuals(b)
         objective, weights = criterion.weigh(residuals[None], points.counts)
-        kept = weights[0] if weights.dtype == bool else weights[0] / points.counts
-        return cls(criterion, points, optima, b, residuals, float(objective[0]), kept.astype(float))
+        kept = weights[0] if isinstance(criterion, LargestKept) else weights[0] / points.counts
+        return cls(criterion, points, optima, b, residuals, float(objective[0]), kept)
 
     def fitter(self, random: np.random.Generator) -> Fitter:
         fit = searcher(self.criterion, self.criterion.searched(self.points), self.optima, random)
@@ -113,7 +113,7 @@ def _block_resampler(data: RobustRegression, b: Floats, prepare: Prepare, rate: 
             turns, errors = turn[rows[:, 0]], np.empty((len(rows), data.rank))
             for k in np.unique(turns).tolist():
                 errors[turns == k] = block(k)(rows[turns == k])
-            return b + data.padded(errors) * (_BLOCK / data.n) ** rate
+            return b + data.padded(errors) * (_BLOCK / data.n) ** rate  # type: ignore[no-any-return]
 
         return statistic
 

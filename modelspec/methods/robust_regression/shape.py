@@ -129,7 +129,7 @@ class RobustRegression(Regression):
     def report(
         self,
         coefficients: Floats,
-        summary: Mapping[str, float],
+        summary: Mapping[str, Any],
         lines: tuple[str, ...],
         notes: Sequence[str] = (),
         inference: "Inference | None" = None,
@@ -153,7 +153,7 @@ class RobustRegression(Regression):
         )
         residuals = model.residuals
         columns = {"term": names, **found.columns}
-        varies = np.ndim(columns.get("df"))
+        varies = np.ndim(found.columns.get("df", 0))  # degrees of freedom print only where each term has its own
         shown = tuple(name for name in columns if name != "df") if inference and not varies else None
         tables = [
             residual_quantiles(residuals * (np.abs(residuals) > 1e-12 * np.abs(self.frame.y)), self.frame),

@@ -18,6 +18,7 @@ class Criterion(ABC):
 
     tolerance: ClassVar[float] = 1e-12  # a smaller relative fall in the objective ends the steps
     every: ClassVar[int] = 0  # residuals that it is worth computing in order to start from every basis
+    on_vertices: ClassVar[bool] = False  # its steps need fits that pass through p rows
     finalists: ClassVar[int] = 6  # starts of a large problem that are followed to the end
 
     @abstractmethod
@@ -36,12 +37,16 @@ class Criterion(ABC):
     def start(self, points: Points, bases: Ints) -> Floats:
         return points.through(bases)
 
+    def around(self, points: Points, b: Floats, count: int, random: np.random.Generator) -> Floats:
+        """More starts near a fit, for a criterion whose steps cannot travel."""
+        return np.empty((0, points.width))
+
 
 def kept_weights(losses: Floats, counts: Floats, keep: Any) -> Floats:
     """How many of each row's cases are among the `keep` with the smallest losses, for each fit in a batch."""
     keys, bits = numbered(losses)
     if counts.ndim == 1 and counts.max() == 1:
-        return (keys <= np.partition(keys, keep - 1)[:, keep - 1, None]).astype(float)  # type: ignore[no-any-return]
+        return (keys <= np.partition(keys, keep - 1)[:, keep - 1, None]).astype(float)
     cut, excess = reach(keys, bits, counts, keep)
     weights: Floats = counts * (keys <= cut[:, None])
     weights[np.arange(len(keys)), cut & bits] -= excess
@@ -97,7 +102,7 @@ class TrimmedSquares(Trimmed):
 class TrimmedAbsolutes(Trimmed):
     """The optimum passes through p rows (Hawkins and Olive 1999). A step is a simplex pivot on the kept cases."""
 
-    every = 3_000_000
+    every, on_vertices = 3_000_000, True
 
     def searched(self, points: Points) -> Points:
         return points.jittered
@@ -125,12 +130,21 @@ class LargestKept(Trimmed):
 
     def weigh(self, residuals: Floats, counts: Floats) -> tuple[Floats, Floats]:
         sizes = np.abs(residuals)
-        kept = kept_weights(sizes, counts, self.keep(counts)) > 0
+        kept = np.sign(kept_weights(sizes, counts, self.keep(counts)))
         return (sizes * kept).max(axis=1), kept
 
     def start(self, points: Points, bases: Ints) -> Floats:
-        """With the intercept moved to the middle of the shortest half. For a line, one such start is the optimum."""
-        b = points.through(bases)
+        """For a line, one such start is the optimum (Steele and Steiger 1986)."""
+        return self._centred(points, points.through(bases))
+
+    def around(self, points: Points, b: Floats, count: int, random: np.random.Generator) -> Floats:
+        # The optimum wanders by the cube root of n (Kim and Pollard 1990), through a great many local ones.
+        unit = self.weigh(points.residuals(b[None]), points.counts)[0] * points.counts.sum() ** (-1 / 3)
+        spreads = unit * np.geomspace(0.3, 4, count)[:, None]
+        return self._centred(points, b + spreads * random.normal(size=(count, points.width)))
+
+    def _centred(self, points: Points, b: Floats) -> Floats:
+        """With the intercept moved to the middle of the shortest half."""
         if points.intercept:
             counts = np.ceil(points.counts / max(points.counts.mean() / 20, 1))
             cases, keep = np.repeat(np.arange(len(points)), counts.astype(np.intp)), self.keep(counts)

@@ -187,7 +187,7 @@ def bases(points: Points, count: int, random: np.random.Generator, every: int = 
 
 
 def _outside(spanned: Floats, vectors: Floats) -> Floats:
-    return vectors - (vectors[:, None] @ spanned.mT @ spanned)[:, 0]  # type: ignore[no-any-return]
+    return vectors - (vectors[:, None] @ spanned.mT @ spanned)[:, 0]
 
 
 def thin(points: Points, size: int, random: np.random.Generator) -> Points:

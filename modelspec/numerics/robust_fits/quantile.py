@@ -97,7 +97,7 @@ def optimal_basis(points: Points, tau: float) -> Ints:
         basis, settled = rows[found[0]], _edges(part, found, part.counts[None], tau, pull)[2].min() > -1e-6
         crossed = ((points.residuals(part.through(found)[0]) < 0) != below) & ~near
         if near.all() or (settled and not crossed.any()):
-            return basis
+            return basis  # type: ignore[no-any-return]
         if settled and crossed.sum() < size:
             near |= crossed
         else:

@@ -1,12 +1,13 @@
 """The search for a high-breakdown fit: many starts, each improved by steps, batched over starts and resamples."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.robust_fits.criteria import Criterion, Trimmed
-from modelspec.numerics.robust_fits.points import Points, bases, thin
+from modelspec.numerics.robust_fits.points import Points, bases, standardize, thin
 from modelspec.numerics.robust_fits.quantile import optimal_basis
 
 _CACHED = 40_000  # residuals handled at a time
@@ -52,9 +53,37 @@ def _ranked(criterion: Criterion, points: Points, b: Floats, steps: int = 200) -
 
 
 def search(criterion: Criterion, points: Points, random: np.random.Generator) -> Floats:
-    """Local optima, the best first.
+    """Local optima, the best first."""
+    optima, count = _from_bases(criterion, points, random), int(np.clip(2e6 / len(points), 20, 300))
+    for _ in range(4):
+        near = criterion.around(points, optima[0], count, random)
+        more = np.vstack([_ranked(criterion, points, near, 0)[: count // 20], *_regained(criterion, points, optima[0])])
+        if len(more) == 0:
+            break
+        best, optima = optima[0], _ranked(criterion, points, np.vstack([optima, _ranked(criterion, points, more)]), 0)
+        if len(near) == 0 and np.allclose(best, optima[0]):
+            break
+    return optima
 
-    A small problem can afford many more starts than the usual 500, and gets them. A large one sifts its starts on
+
+def _regained(criterion: Criterion, points: Points, b: Floats) -> list[Floats]:
+    """A fit that has trimmed nearly all of a small level cannot step back to it. This start goes to its median."""
+    if criterion.on_vertices or points.width < 3:
+        return []
+    residuals, lengths = points.residuals(b[None]), np.einsum("ij,ij->i", points.x, points.x).clip(1)
+    weights = np.vstack([np.minimum(criterion.weigh(residuals, points.counts)[1], 1) * points.counts, points.counts])
+    kept, whole = points.equations(weights / lengths)[:, :, :-1]
+    whiten = np.linalg.inv(np.linalg.cholesky(whole + 1e-12 * whole.trace() * np.eye(points.width)))
+    seen, directions = np.linalg.eigh(whiten @ kept @ whiten.T)
+    lost = whiten.T @ directions[:, seen < 0.3 * np.median(seen)]
+    if lost.size == 0:
+        return []
+    part = replace(standardize(points.x @ lost, residuals[0], intercept=False), counts=points.counts)
+    return [b + lost @ part.original(part.through(optimal_basis(part.jittered, 0.5)[None])[0])]
+
+
+def _from_bases(criterion: Criterion, points: Points, random: np.random.Generator) -> Floats:
+    """A small problem can afford many more starts than the usual 500, and gets them. A large one sifts its starts on
     nested subsamples (Rousseeuw and Van Driessen 2006).
     """
     size, width = points.x.shape
@@ -95,11 +124,11 @@ def searcher(
     pilots = random.multinomial(n, points.counts / n, size).astype(float)
     starts = np.resize(points.through(bases(points, size, random)), (size, points.width))
     found, _ = concentrate(criterion, points, starts, pilots, owner=np.arange(size))
-    pool = _distinct(np.vstack([optima[: size // 2], found]))
+    pool = _distinct(np.vstack([optima[: size // 2], found, criterion.around(points, optima[0], 800, random)]))
     found = _settle(criterion, points, _pool_starts(criterion, points, pool, 8)(pilots[:500]), pilots[:500])
     sources = [_pool_starts(criterion, points, _distinct(np.vstack([pool, found])), tried)]
-    if points.width > 2 and effort > 0.015:
-        sources.append(_own_starts(criterion, points, int(np.clip(2000 * effort, 50, 200)), tried, random))
+    if points.width > 2 and (need := effort * (1 if criterion.smooth is criterion else 4)) > 0.004:
+        sources.append(_own_starts(criterion, points, int(np.clip(2000 * need, 50, 250)), tried, random))
 
     def fit(counts: Floats) -> Floats:
         return _settle(criterion, points, np.hstack([source(counts) for source in sources]), counts)

@@ -41,7 +41,7 @@ def _stable_order(values: Floats) -> Ints:
         unsure = np.zeros(len(order), dtype=bool)
         unsure[close] = unsure[close + 1] = True
         order[unsure] = (rows := order[unsure])[np.argsort(values[rows], kind="stable")]
-    return order
+    return order  # type: ignore[no-any-return]
 
 
 def merge_ties(values: Floats) -> Floats:
@@ -52,7 +52,7 @@ def merge_ties(values: Floats) -> Floats:
     if np.count_nonzero(apart) == np.count_nonzero(gaps):
         return values
     firsts = ascending[np.r_[True, apart]]
-    return firsts[np.searchsorted(firsts, values, "right") - 1]  # type: ignore[no-any-return]
+    return firsts[np.searchsorted(firsts, values, "right") - 1]
 
 
 class Slopes:
@@ -170,7 +170,7 @@ class Slopes:
 
 
 def _middle(values: Floats) -> Floats:
-    return np.quantile(values[:: len(values) // 1000 + 1], [0.25, 0.75])  # type: ignore[no-any-return]
+    return np.quantile(values[:: len(values) // 1000 + 1], [0.25, 0.75])
 
 
 def _spread(values: Floats) -> float:

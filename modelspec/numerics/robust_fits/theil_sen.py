@@ -25,7 +25,9 @@ def backfit(x: Floats, y: Floats, start: Floats) -> tuple[Floats, bool]:
         return b
 
     tolerance = 1e-9 * np.median(np.abs(y - np.median(y))) or 1e-12 * np.ptp(y)
-    b, best, least, tried, moves = start, start, np.inf, [], []
+    b, best, least = start, start, np.inf
+    tried: list[Floats] = []
+    moves: list[Floats] = []
     for turn in range(300):
         move = ((swept := sweep(b)) - b) * spread
         if (size := np.abs(move).max()) <= tolerance:
