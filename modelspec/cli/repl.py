@@ -1,35 +1,41 @@
-"""The REPL."""
+"""The REPL: a prompt on a terminal, and plain statements from a pipe."""
 
+import io
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from modelspec import __version__
-from modelspec.errors import Error
-from modelspec.session import Session
 from modelspec.syntax.script import is_complete
 
 
-def _reader() -> Callable[[str], str]:
-    if not sys.stdin.isatty():
-        return lambda _: input()
-    from prompt_toolkit import PromptSession
-
-    print(f"modelspec {__version__}. Type a spec such as y ~ x; Ctrl-D leaves.")
-    return PromptSession[str]().prompt
-
-
 def repl(data: str | None, client: object = None) -> int:
-    session, read = Session(data, client=client), _reader()
-    while True:
-        try:
-            script = read("> ")
-            while not is_complete(script):
-                script += "\n" + read("+ ")
-            if shown := str(session.run(script)):
-                print(shown, end="\n\n")
-        except Error as error:
-            print(f"Error: {error}", file=sys.stderr)
-        except KeyboardInterrupt:
+    if sys.stdin.isatty():
+        from modelspec.cli.prompt import converse
+
+        return converse(data, client)
+    from modelspec.cli.console import Console
+
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    console = Console(data, client, view=False)
+    console.load()
+    with suppress(EOFError):
+        for line, script in _scripts(sys.stdin):
+            console.run(script, line)
+    return int(console.failed)
+
+
+def _scripts(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each statement as soon as it is whole, with the number of its first line."""
+    held: list[str] = []
+    first, inline = 1, False
+    for line in lines:
+        held.append(line)
+        if inline and '"""' not in line:  # long inline data are not scanned again for each row
             continue
-        except EOFError:
-            return 0
+        script = "".join(held)
+        if is_complete(script):
+            yield first, script
+            first, held = first + len(held), []
+        inline = bool(held) and script.count('"""') % 2 == 1
+    yield first, "".join(held)
