@@ -109,7 +109,7 @@ def _dress(axes: Any, side: str, axis: Axis, inches: float, no_ticks: bool, no_l
     else:
         if axis.limits != (None, None):
             limit(*axis.limits)
-        _numbers(line, axis, int(np.clip(inches * (1.5 if side == "x" else 2.2), 3, 8)))
+        _numbers(line, axis, int(np.clip(inches * (2.6 if side == "x" else 3.2), 4, 9)))
         line.grid(True)
     if no_ticks:
         line.set_tick_params(label1On=False)
@@ -140,9 +140,9 @@ def _numbers(line: Any, axis: Axis, ticks: int) -> None:
         line.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif axis.scale == "log":
         decades = np.ptp(np.log10(line.get_view_interval()))
-        steps = (1, 2, 5) if decades < ticks / 2.5 else (1,)
+        steps = (1, 1.5, 2, 3, 5, 7) if decades < ticks / 7 else (1, 2, 5) if decades < ticks / 3.5 else (1,)
         narrow = ticker.MaxNLocator(ticks, steps=[1, 2, 5, 10])
-        line.set_major_locator(narrow if decades < 0.9 else ticker.LogLocator(subs=steps, numticks=ticks + 1))
+        line.set_major_locator(narrow if decades < 0.45 else ticker.LogLocator(subs=steps, numticks=ticks))
         line.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         line.set_minor_locator(ticker.NullLocator())
     else:

@@ -44,6 +44,7 @@ class Points(Mark):
     mass: Floats | None = None
     crowd: bool = False
     crossed: bool = False
+    pale: bool = False  # something is drawn over them
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ class Pie(Mark):
 
 def points(x: Floats, y: Floats, mass: Floats | None = None, **style: Any) -> Points:
     """Points that coincide become one. A crowd is gathered on a fine grid, where a lone outlier keeps its place."""
-    known = np.isfinite(x) & np.isfinite(y)
+    known = np.isfinite(x) & np.isfinite(y) & (mass is None or mass > 0)
     x, y, mass = x[known], y[known], np.ones(known.sum()) if mass is None else mass[known]
     if len(x) > _CROWD:
         cell = _cells(x) * (_GRID + 1) + _cells(y)

@@ -29,7 +29,7 @@ def paint(mark: Mark, axes: Any, brush: Brush) -> Keys:
 def _line(mark: Line, axes: Any, brush: Brush) -> Keys:
     look: dict[str, Any] = {"linewidth": 1.7 * brush.size, "zorder": 4}
     if mark.style == "faint":
-        alpha = np.clip(2.5 / np.sqrt(1 + np.isnan(mark.y).sum()), 0.06, 0.55)
+        alpha = np.clip(1.3 / np.sqrt(1 + np.isnan(mark.y).sum()), 0.15, 0.5)
         look = {"linewidth": 0.7, "alpha": alpha, "zorder": 1.5, "rasterized": len(mark.x) > 10 * _RASTER}
     elif mark.style == "dashed":
         look = {"linewidth": 0.9, "dashes": (4, 3), "zorder": 3.5}
@@ -57,6 +57,8 @@ def _points(mark: Points, axes: Any, brush: Brush) -> Keys:
         area, alpha = 4.5, 0.2 + 0.8 * np.sqrt(mass / brush.heaviest)
     elif mark.mass is not None:
         area = np.maximum(mass * min(area, 150 / brush.heaviest), 4)
+    if mark.pale:
+        area, alpha = 0.75 * area, 0.6 * alpha
     edge = (0.4 if mark.crowd else 0.8) * mark.crossed
     look = {"marker": marker, "alpha": alpha, "linewidths": edge, "rasterized": count > _RASTER, "zorder": 2}
     axes.scatter(mark.x, mark.y, area * brush.size**2, color=ink, **look)
@@ -105,7 +107,7 @@ def _intervals(mark: Intervals, axes: Any, brush: Brush) -> Keys:
     estimate, lower, upper = (_reach(mark, axes, each) for each in (mark.estimate, mark.lower, mark.upper))
     _strokes(mark, axes, mark.at, np.fmin(lower, estimate), np.fmax(upper, estimate))
     many = len(mark.at) > 60
-    look = {"markersize": 1.6, "markeredgewidth": 0} if many else {"markersize": 6, "markeredgewidth": 0.6}
+    look = {"markersize": 1.6, "markeredgewidth": 0} if many else {"markersize": 6.5, "markeredgewidth": 0.6}
     (dots,) = axes.plot(
         *_turned(mark, mark.at, estimate),
         color=colour(INK if many else mark.tone),

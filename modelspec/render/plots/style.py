@@ -14,6 +14,8 @@ SETTINGS = {
     "text.parse_math": False,  # a $ in a column's name is a dollar
     "text.color": _FIXED[INK],
     "figure.dpi": 200,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.07,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#555555",

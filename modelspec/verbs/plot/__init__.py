@@ -1,0 +1,1 @@
+"""`plot`: `menus` says which kinds suit a subject, and the other modules turn rows and fits into charts."""
