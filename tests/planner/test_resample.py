@@ -190,6 +190,20 @@ def test_pairwise_p_values_stay_adjusted():
     assert adjusted.tolist() == pytest.approx(np.minimum(3 * raw, 1).tolist())
 
 
+@pytest.mark.parametrize("side", ["two_sided", "less"])
+@pytest.mark.parametrize("later", [[2, 3, 3, 5, 8, 1], [7, 7, 7]])
+def test_rank_tests_are_exact_under_ties(later, side):
+    earlier, every = [1, 1, 2, 3, 0] if len(later) > 3 else [2, 2, 2, 2], stats.PermutationMethod()
+    data = pd.DataFrame({"y": earlier + later, "g": [0] * len(earlier) + [1] * len(later)})
+    sums = stats.permutation_test((later, earlier), lambda a, b: stats.mannwhitneyu(a, b).statistic).null_distribution
+    found = estimates(f"y ~ g, robust=rank, test=permutation, alternative={side}", data).iloc[0]
+    hits = sums <= found["statistic"] if side == "less" else abs(sums - sums.mean()) >= found["statistic"] - sums.mean()
+    assert found["p"] == pytest.approx(hits.mean())
+    wanted = stats.wilcoxon(data["y"] - 2, alternative=side.replace("_", "-"), method=every).pvalue
+    found = estimates(f"y ~ 1, null=2, robust=rank, test=permutation, alternative={side}", data)
+    assert found["p"][0] == pytest.approx(wanted)
+
+
 def test_a_biased_estimate_is_noted():
     assert "boot=bca" in " ".join(modelspec.run("colour ~ dose, boot=percentile(499)", DATA).notes)
     assert not modelspec.run("y ~ dose, boot=percentile(499)", DATA).notes

@@ -15,6 +15,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.shapes import Grouped
 from modelspec.numerics import resampling
 from modelspec.numerics.order import sort_within
+from modelspec.numerics.ranks import rank
 from modelspec.numerics.tails import Side
 from modelspec.planner.resampled import t_tests
 from modelspec.planner.resampled.replicates import linear_model
@@ -35,7 +36,8 @@ class Shuffle:
     listed: Callable[[Ints], Any]  # those with these numbers
     drawn: Callable[[int, range], Any]  # random ones, from a seed
     samples: Callable[[Any], Frame]
-    shortcut: Callable[[Any], Floats] | None = None  # to the t statistic
+    shortcut: Callable[[Any], Floats] | None = None  # to a t statistic that orders samples as the estimate's test does
+    unshuffled: Any = None  # for the shortcut: the rearrangement that was observed
 
 
 class Target(NamedTuple):
@@ -65,6 +67,7 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
     """`findings` are the trial's, perhaps with bootstrap intervals."""
     null = _under_null(trial)
     shuffle, targets = _shuffle(null, draws), _targets(trial, side)
+    targets = targets[-1:] if shuffle.shortcut else targets
     exact, seed = shuffle.count <= draws, trial.seed("permutations")
     total = shuffle.count if exact else draws
 
@@ -76,8 +79,9 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
         return _sided(shuffle.shortcut(moves), side) if shuffle.shortcut else null.again(shuffle.samples(moves), read)
 
     scores = resampling.replicate(batch, total, shuffle.width, heavy=not shuffle.shortcut)
-    seen = read(null.findings, 1)[0]
-    noise = 1e-9 * np.maximum(np.abs(seen), np.median(np.abs(np.nan_to_num(scores[:999], posinf=0, neginf=0)), axis=0))
+    seen = (_sided(shuffle.shortcut(shuffle.unshuffled), side) if shuffle.shortcut else read(null.findings, 1))[0]
+    sizes = np.abs(np.nan_to_num(np.vstack([seen, scores[:999]]), posinf=0, neginf=0))
+    noise = 1e-9 * np.maximum(sizes[0], np.median(sizes, axis=0))
     # A rearrangement without a statistic, such as one that leaves each group constant, counts against significance.
     hits = (~(scores < seen - noise)).sum(axis=0)
     p = np.where(np.isnan(seen), np.nan, np.maximum(hits, 1) / total if exact else (1 + hits) / (1 + total))
@@ -167,7 +171,11 @@ def _shuffle(trial: Trial, draws: int) -> Shuffle:
 
 
 def _signs(trial: Trial) -> Shuffle:
-    frame, n = trial.frame, trial.frame.size
+    frame, n, scores = trial.frame, trial.frame.size, None
+    if trial.method.name in t_tests.POOLS:
+        scores = frame.y
+    elif trial.method.name == "signed_rank":
+        scores = np.sign(frame.y) * (rank(np.abs(frame.y)).midranks - (frame.y == 0).sum())
     return Shuffle(
         "changes of sign",
         n,
@@ -175,7 +183,8 @@ def _signs(trial: Trial) -> Shuffle:
         lambda numbers: 1.0 - 2 * (numbers[:, None] >> np.arange(n) & 1),
         lambda seed, some: resampling.signs(seed, some, n),
         lambda signs: with_response(frame, signs * frame.y),
-        t_tests.flipped(frame.y) if trial.method.name in t_tests.POOLS else None,
+        None if scores is None else t_tests.flipped(scores),
+        np.ones((1, n)),
     )
 
 
@@ -204,8 +213,12 @@ def _labels(trial: Trial, draws: int) -> Shuffle:
     order, sizes = np.argsort(values, kind="stable"), np.unique(values, return_counts=True)[1]
     shuffle = _by_keys("permutations", sizes, draws, lambda rows: _relabelled(frame, rows, order))
     if trial.method.name in t_tests.POOLS:
-        return replace(shuffle, shortcut=t_tests.relabelled(frame.y, sizes[0], t_tests.POOLS[trial.method.name]))
-    return shuffle
+        shortcut = t_tests.relabelled(frame.y, sizes[0], t_tests.POOLS[trial.method.name])
+    elif trial.method.name == "mann_whitney":  # Student's t of the ranks rises with their sum
+        shortcut = t_tests.relabelled(rank(frame.y).midranks, sizes[0], pooled=True)
+    else:
+        return shuffle
+    return replace(shuffle, shortcut=shortcut, unshuffled=frame.predictors[0].codes[None])
 
 
 def _across_cells(frame: Frame, draws: int) -> Shuffle:
