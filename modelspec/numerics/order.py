@@ -1,6 +1,7 @@
 """Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,26 @@ class Sorted:
     """Values in order of cell, and ascending within each. `n` has the cells' shape, such as (strata, groups)."""
 
     values: Floats
-    cells: Ints
+    known_cells: Ints | None  # needed with counts; without, `n` tells them
     counts: Floats | None
     n: Floats
+
+    @cached_property
+    def cells(self) -> Ints:
+        """Of each value."""
+        return _cells(self.n.ravel().astype(np.intp)) if self.known_cells is None else self.known_cells
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a call for each cell costs less than a pass that looks up each value's cell."""
+        return self.counts is None and bool(self.n.min() > 2_000)
+
+    def count_under(self, value: float) -> Floats:
+        """The cases of each cell that are less than this."""
+        if self.is_long:
+            return np.reshape([float(part.searchsorted(value)) for part in self.by_cell()], self.n.shape)
+        under = (self.values < value) * (1.0 if self.counts is None else self.counts)
+        return np.bincount(self.cells, under, self.n.size).astype(float).reshape(self.n.shape)
 
     def at(self, ranks: Floats) -> Floats:
         """Each cell's value of this rank, from 0; NaN in an empty cell. Leading axes ask for several ranks."""
@@ -37,20 +55,23 @@ class Sorted:
         return np.split(values, self.n.cumsum()[:-1].astype(np.intp))
 
 
+def _cells(sizes: Ints) -> Ints:
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
 def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Sorted:
     size = shape[0] * shape[1]
-    sizes = np.bincount(cells, minlength=size)
-    in_order = np.repeat(np.arange(size), sizes)
+    sizes = np.array([len(values)]) if size == 1 else np.bincount(cells, minlength=size)
     narrow = cells.astype(np.min_scalar_type(size))  # a stable sort of 16 bits or fewer is a radix sort
     if counts is not None or (size > len(values) / 50 and sizes.min() < sizes.max()):
         order = np.argsort(values)
         order = order[np.argsort(narrow[order], kind="stable")]
         n = np.bincount(cells, counts, size).astype(float).reshape(shape)
-        return Sorted(values[order], in_order, None if counts is None else counts[order], n)
+        return Sorted(values[order], _cells(sizes), None if counts is None else counts[order], n)
     grouped = values.copy() if size == 1 else values[np.argsort(narrow, kind="stable")]
     for part in [grouped.reshape(size, -1)] if sizes.min() == sizes.max() else np.split(grouped, sizes.cumsum()[:-1]):
         part.sort()
-    return Sorted(grouped, in_order, None, sizes.astype(float).reshape(shape))
+    return Sorted(grouped, None, None, sizes.astype(float).reshape(shape))
 
 
 @dataclass(frozen=True)
@@ -81,7 +102,12 @@ def trim(sample: Sorted, share: float) -> Trimmed:
     """Cut g values from each end of each cell."""
     cut = cut_from(sample.n, share)
     low, high = sample.at(np.array([cut, sample.n - 1 - cut]))
-    pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
-    winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
+    if sample.is_long:
+        parts = zip(sample.by_cell(), low.flat, high.flat, strict=True)
+        each = [astuple(moments(part.clip(*ends), np.zeros(0, np.intp), (1, 1))) for part, *ends in parts]
+        winsorized = Moments(*np.transpose(each).reshape(4, *sample.n.shape))
+    else:
+        pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
+        winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
     kept, centre = sample.n - 2 * cut, winsorized.mean
     return Trimmed(centre - cut * ((low - centre) + (high - centre)) / kept, kept, winsorized)

@@ -88,51 +88,68 @@ def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
 
 
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
-    """Of b[j] - a[i] for j from first[i], with both ascending, in about n log n steps.
+    """Of b[j] - a[i] for j from first[i], with both ascending, in about n log n steps."""
+    wanted, place = np.unique(ranks, return_inverse=True)
+    return _Band(a, b, first, np.full(len(a), len(b))).select(wanted)[place]
 
-    Each row i keeps a stretch of candidates. A sample of them brackets the wanted ranks, and counting the pairs
-    under the bracket's ends narrows every stretch at once.
+
+class _Band(NamedTuple):
+    """The candidates b[j] - a[i] for j from low[i] up to high[i].
+
+    Guess two values that bracket the wanted ranks. Counting the pairs under each narrows every row at once.
     """
-    enough = max(_LISTED, len(a))
 
-    def pairs(low: Ints, lengths: Ints, places: Ints | None) -> Floats:
-        ends = lengths.cumsum()
-        rows = np.repeat(np.arange(len(a)), lengths) if places is None else ends.searchsorted(places, "right")
-        places = np.arange(ends[-1]) if places is None else places
-        return np.sort(b.take((low + lengths - ends).take(rows) + places) - a.take(rows))
+    a: Floats
+    b: Floats
+    low: Ints
+    high: Ints
 
-    def select(low: Ints, high: Ints, ranks: Ints) -> Floats:
+    def select(self, ranks: Ints, within: tuple[float, float] | None = None) -> Floats:
+        """`within` are the band's bounds, if it is so narrow that its values are spread evenly between them."""
         if len(ranks) == 0:
             return np.empty(0)
-        total = int((lengths := high - low).sum())
+        lengths = self.high - self.low
+        if 4 * np.count_nonzero(lengths) < 3 * len(lengths):
+            rows = np.flatnonzero(lengths)
+            return _Band(self.a[rows], self.b, self.low[rows], self.high[rows]).select(ranks, within)
+        total, enough = int(lengths.sum()), max(_LISTED, len(self.b))
         if total <= enough:
-            return pairs(low, lengths, None)[ranks]
-        size = max(enough // 4, _LISTED // 4)
-        steps = np.arange(size)
-        sample = pairs(low, lengths, ((steps + steps * 0.6180339887 % 1) * (total / size)).astype(np.int64))
-        places, margin = ranks * (size / total), np.sqrt(size)
-        runs = np.split(np.arange(len(ranks)), np.flatnonzero(np.diff(places) > 2 * margin) + 1)
+            return self._sorted(lengths)[ranks]
+        if within:
+            values, margin = np.array(within), max(enough / 4, total * 3e-5) / total
+        else:
+            steps = np.arange(size := max(enough // 8, _LISTED // 4))
+            values = self._sorted(lengths, ((steps + steps * 0.6180339887 % 1) * (total / size)).astype(np.int64))
+            margin = size**-0.5
         found = []
-        for run in runs:
-            ends = np.array([places[run[0]] - margin, places[run[-1]] + margin]).clip(0, size - 1).astype(int)
-            found.append(narrow(low, high, ranks[run], *sample[ends]))
+        for run in np.split(ranks, np.flatnonzero(np.diff(ranks) > 2 * margin * total) + 1):
+            shares = (run[[0, -1]] / total + [-margin, margin]).clip(0, 1)
+            ends = np.interp(shares, [0, 1], values) if within else values[(shares * (len(values) - 1)).astype(int)]
+            found.append(self._narrow(run, *ends))
         return np.concatenate(found)
 
-    def narrow(low: Ints, high: Ints, ranks: Ints, least: float, most: float) -> Floats:
+    def _sorted(self, lengths: Ints, places: Ints | None = None) -> Floats:
+        """All candidates, or those at these places."""
+        ends = lengths.cumsum()
+        rows = np.repeat(np.arange(len(ends)), lengths) if places is None else ends.searchsorted(places, "right")
+        places = np.arange(ends[-1]) if places is None else places
+        return np.sort(self.b.take((self.high - ends).take(rows) + places) - self.a.take(rows))
+
+    def _narrow(self, ranks: Ints, least: float, most: float) -> Floats:
+        a, b, low, high = self
         slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
         left = b.searchsorted(a + least - slack).clip(low, high)
         right = b.searchsorted(a + most + slack, "right").clip(left, high)
-        under, through = int((left - low).sum()), int((right - low).sum())
-        if least < most and under == 0 and (right == high).all():  # a few tied values: take the first off
-            return narrow(low, high, ranks, least, least)
-        inside = ranks[(ranks >= under) & (ranks < through)]
+        start, under, through, total = (int(each.sum()) for each in (low, left, right, high))
+        under, through, total = under - start, through - start, total - start
+        if least < most and through - under == total:  # a few tied values: take the first off
+            return self._narrow(ranks, least, least)
+        inside = ranks[(ranks >= under) & (ranks < through)] - under
+        within = (least, most) if through - under < total / 20 else None
         return np.concatenate(
             [
-                select(low, left, ranks[ranks < under]),
-                np.full(len(inside), least) if least == most else select(left, right, inside - under),
-                select(right, high, ranks[ranks >= through] - through),
+                _Band(a, b, low, left).select(ranks[ranks < under]),
+                np.full(len(inside), least) if least == most else _Band(a, b, left, right).select(inside, within),
+                _Band(a, b, right, high).select(ranks[ranks >= through] - through),
             ]
         )
-
-    wanted, place = np.unique(ranks, return_inverse=True)
-    return select(first, np.full(len(a), len(b)), wanted)[place]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import modelspec
 from tests.contract.specs import table
@@ -57,8 +58,6 @@ def test_on_normal_data_robust_effect_sizes_are_cohens(spec, size):
 
 
 def test_brunner_munzel_agrees_with_scipy_under_ties():
-    from scipy import stats
-
     data = DATA.assign(y=DATA["y"].round())
     control, treated = (part["y"].to_numpy() for _, part in data.groupby("arm"))
     found = tables("y ~ arm, method=brunner_munzel", data)["estimates"].iloc[0]
@@ -82,3 +81,16 @@ def test_degenerate_data_get_a_note(spec, y, words):
 def test_an_empty_cell_is_refused_by_name():
     with pytest.raises(modelspec.DataError, match="treated, d2"):
         modelspec.run("y ~ arm * dose, robust=trim", DATA[(DATA["arm"] == "control") | (DATA["dose"] != "d2")])
+
+
+def test_long_groups_agree_with_scipy():
+    random = np.random.default_rng(2)
+    a, b = random.lognormal(size=3000).round(2), random.lognormal(0.05, 1, 4001).round(2)
+    data = pd.DataFrame({"y": [*a, *b], "g": [0] * len(a) + [1] * len(b)})
+    for spec, wanted in {
+        "y ~ g, robust=trim": stats.ttest_ind(b, a, trim=0.2, equal_var=False),
+        "y ~ g, robust=rank": stats.mannwhitneyu(b, a),
+        "y ~ 1, robust=median, null=1, where=g == 1": stats.binomtest(int((b > 1).sum()), int((b != 1).sum())),
+    }.items():
+        assert tables(spec, data)["estimates"]["p"][0] == pytest.approx(wanted.pvalue)
+    assert tables("y ~ g, robust=rank", data)["estimates"]["estimate"][0] == pytest.approx(np.median(b[:, None] - a))

@@ -49,11 +49,8 @@ def sign_test(
     least, most = values.at(np.array([0 * n, n - 1]))
     constant = most - least <= NOISE * np.abs(most), f"`{sample.response}` is constant.", "Check the column and rows."
     refusals = refuse(*too_few(sample, n, 2), constant)
-    weights, noise = 1 if values.counts is None else values.counts, NOISE * abs(null)
-    over, under = (
-        np.bincount(values.cells, side * weights, n.size).reshape(n.shape)
-        for side in (values.values > null + noise, values.values < null - noise)
-    )
+    noise = NOISE * abs(null)
+    over, under = n - values.count_under(np.nextafter(null + noise, np.inf)), values.count_under(null - noise)
     p = p_value(_at_most(over, over + under), _at_most(under, over + under), alternative)
 
     k = _outside(n, tail(ci, alternative))

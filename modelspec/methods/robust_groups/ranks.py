@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.arrays import Floats, Ints
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.operators import snapped
 from modelspec.errors import DataError
@@ -17,7 +17,6 @@ from modelspec.methods.shapes import Grouped, labels, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics import wilcoxon
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.ranks import rank
 from modelspec.numerics.tails import bounds, p_value, satterthwaite, tail, wald
 from modelspec.results.blocks import Hypothesis, Table
 
@@ -56,12 +55,32 @@ def _less(values: Floats, null: float) -> Floats:
 
 
 def _tie_sum(ascending: Floats) -> float:
-    ends = np.flatnonzero(np.diff(ascending) > NOISE * np.abs(ascending[1:]))
-    sizes = np.diff(ends, prepend=-1, append=len(ascending) - 1).astype(float)
+    return _cubes(np.diff(_run_ends(ascending), prepend=-1).astype(float))
+
+
+def _cubes(sizes: Floats) -> float:
     return float(sizes @ (sizes * sizes - 1))
 
 
-def _places(pairs: int, cut: int) -> np.ndarray:
+def _run_ends(ascending: Floats) -> Ints:
+    """The last place of each run of ties."""
+    last = np.ones(len(ascending), dtype=bool)
+    np.greater(ascending[1:] - ascending[:-1], NOISE * np.abs(ascending[1:]), out=last[:-1])
+    return np.flatnonzero(last)
+
+
+def _merged(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """How many of each of two ascending samples lie in each run of ties, and how many up to its end: (2, runs)."""
+    pooled = np.concatenate([first, second])
+    order = np.argsort(pooled, kind="stable")  # merges the two in one pass
+    ends = _run_ends(pooled.take(order))
+    through = np.zeros((2, len(ends) + 1))
+    through[1, 1:] = (order >= len(first)).cumsum().take(ends)
+    through[0, 1:] = ends + 1 - through[1, 1:]
+    return through[:, 1:] - through[:, :-1], through[:, 1:]
+
+
+def _places(pairs: int, cut: int) -> Ints:
     """Of the two middle pairs and the interval's ends."""
     cut = min(max(cut, 0), pairs - 1)
     return np.array([(pairs - 1) // 2, pairs // 2, cut, pairs - 1 - cut])
@@ -86,9 +105,9 @@ def signed_rank(
     sample.check(least=2)
     (values,), share = sample.groups, tail(ci, alternative)
     signed = _less(values, null)
-    signed = signed[np.abs(signed) > NOISE * abs(null)]
-    ranks, n = rank(np.abs(signed)), len(signed)
-    v, ties = float(ranks.midranks @ (signed > 0)), float(ranks.ties[0])
+    counts, through = _merged(-signed[signed < -NOISE * abs(null)][::-1], signed[signed > NOISE * abs(null)])
+    sizes = counts[0] + counts[1]
+    n, v, ties = int(sizes.sum()), float(counts[1] @ (through[0] + through[1] - (sizes - 1) / 2)), _cubes(sizes)
     exact = n == len(values) < wilcoxon.EXACT_BELOW and not ties
     p = p_value(*wilcoxon.signed_rank(n, ties, exact).tails(v), alternative)
 
@@ -117,18 +136,11 @@ class Dominance(NamedTuple):
     @classmethod
     def of(cls, earlier: Floats, later: Floats) -> "Dominance":
         """Both ascending."""
-        pooled, n = np.concatenate([earlier, later]), np.array([len(earlier), len(later)], dtype=float)
-        order = np.argsort(pooled, kind="stable")  # merges the two runs in one pass
-        pooled = pooled.take(order)
-        ends = np.append(np.flatnonzero(np.diff(pooled) > NOISE * np.abs(pooled[1:])), len(pooled) - 1)
-        second = (order >= len(earlier)).cumsum().take(ends).astype(float)
-        through = np.array([ends + 1 - second, second])  # each group's values up to each run of ties
-        counts = np.diff(through, prepend=0)
+        (counts, through), n = _merged(earlier, later), np.array([len(earlier), len(later)], dtype=float)
         placements = (through - counts / 2)[::-1]  # how many of the other group lie under the run
         means = np.vecdot(counts, placements) / n
         errors = np.vecdot(counts, (placements - means[:, None]) ** 2) / (n - 1) / n[::-1] ** 2 / n
-        se, sizes = np.sqrt(errors.sum(keepdims=True)), counts[0] + counts[1]
-        ties = float(sizes @ (sizes * sizes - 1))
+        se, ties = np.sqrt(errors.sum(keepdims=True)), _cubes(counts[0] + counts[1])
         return cls(means[1:] / n[0], np.where(se > 0, se, np.nan), satterthwaite(errors, n - 1), ties)
 
     def test(self, ci: float, side: Alternative) -> dict[str, Floats]:
