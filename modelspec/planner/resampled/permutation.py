@@ -48,11 +48,11 @@ class Target(NamedTuple):
     by: str  # statistic, p or estimate
     side: Side
 
-    def scores(self, findings: Findings, samples: int, null: float) -> Floats:
+    def scores(self, findings: Findings, samples: int) -> Floats:
         values = column(findings.table(self.table.name), self.by, self.terms, samples)
         if self.by == "p":
             return -np.log(np.maximum(values, 1e-300))
-        return _sided(values - null if self.by == "estimate" else values, self.side)
+        return _sided(values, self.side)
 
 
 def _sided(values: Floats, side: Side) -> Floats:
@@ -72,7 +72,7 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
     total = shuffle.count if exact else draws
 
     def read(found: Findings, samples: int) -> Floats:
-        return np.hstack([target.scores(found, samples, 0.0) for target in targets])
+        return np.hstack([target.scores(found, samples) for target in targets])
 
     def batch(some: range) -> Floats:
         moves = shuffle.listed(np.arange(some.start, some.stop)) if exact else shuffle.drawn(seed, some)
