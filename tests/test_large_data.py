@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster, get_task_stream
 
 import modelspec
 from modelspec.data import batched, parts, readers
@@ -104,8 +105,6 @@ def test_a_fault_in_a_late_batch_names_its_place(tmp_path):
 
 @pytest.fixture(scope="module")
 def client():
-    from distributed import Client, LocalCluster
-
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster, set_as_default=False) as made:
         yield made
@@ -117,6 +116,23 @@ def test_a_cluster_gives_the_numbers_of_one_machine(client, folder):
     assert_same(SPECS[0], folder / "*.parquet", client=client)
     assert_same(SPECS[1], dd.from_pandas(DATA, npartitions=4), client=client)
     assert_same("y ~ dose", dd.from_pandas(DATA, npartitions=4))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "y ~ arm, robust=trim, boot=bca(2999)",
+        "y ~ x + z, boot=percentile(2999)",
+        "won ~ x, boot=t(99)",
+        "y ~ dose, test=permutation(4999)",
+        "y ~ x, robust=trim, boot=percentile(499)",
+        "simulate y ~ arm, n=20, reps=20000",
+    ],
+)
+def test_a_cluster_makes_the_draws_of_one_machine(spec, client):
+    with get_task_stream(client) as tasks:
+        assert_same(spec, DATA, client=client)
+    assert tasks.data
 
 
 def test_the_command_line_takes_a_scheduler_and_a_spec_cannot(client, folder, capsys):

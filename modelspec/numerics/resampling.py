@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from modelspec import limits
 from modelspec.arrays import Floats, Ints
+from modelspec.numerics import workers
 from modelspec.numerics.progress import progress
 
 Statistic = Callable[[Ints], Floats]  # resampled rows (draws, n) to estimates (draws, k), with NaN where one failed
@@ -20,20 +21,28 @@ Keys = NDArray[np.uint32]
 BATCH = 2**16  # numbers in a batch of light work, which then stays in the processor's cache
 HEAVY = 8  # times as many for work that costs much to start, such as running a method
 _RESERVE = 3_000_000
+_TASKS = 64
 _JACKKNIFE = 2_500  # with more units than this, blocks of them are left out
 
 
 def replicate(batch: Callable[[range], Floats], draws: int, width: int, heavy: bool = False) -> Floats:
     """The rows that `batch` gives for all draws, each of which needs about `width` numbers of memory."""
     size = max(1, BATCH * (HEAVY if heavy else 1) // width)
+    # On a cluster a task is many batches, to repay its journey.
+    step = size * (1 if workers.CLIENT.get() is None else max(1, draws // size // _TASKS))
+    stretches = [range(start, min(start + step, draws)) for start in range(0, draws, step)]
+
+    def run(stretch: range) -> list[Floats]:
+        return [batch(stretch[start : start + size]) for start in range(0, len(stretch), size)]
+
     parts: list[Floats] = []
     # Having freed one large block, glibc keeps each batch's memory for the next. Faulting it in again triples the time.
     np.empty(_RESERVE)
     with progress("Resampling", draws) as advance:
-        for start in range(0, draws, size):
-            parts.append(batch(part := range(start, min(start + size, draws))))
+        for stretch, found in zip(stretches, workers.spread(run, stretches), strict=True):
+            parts += found
             limits.check_memory(32 * draws * parts[0].shape[1])
-            advance(part.stop)
+            advance(stretch.stop)
     return np.concatenate(parts)
 
 
@@ -44,13 +53,17 @@ def keys(seed: int, draws: range, width: int) -> Keys:
     return stream.random_raw((len(draws), words)).view(np.uint32)[:, :width]
 
 
-def cases(seed: int, draws: range, sizes: Ints) -> Ints:
-    """The bootstrap of groups of these sizes that lie one after another. Each keeps its own stretch of columns."""
-    drawn = keys(seed, draws, int(sizes.sum())).astype(np.int64)
-    drawn *= sizes[0] if len(sizes) == 1 else np.repeat(sizes, sizes)
+def cases(seed: int, draws: range, sizes: Ints, n: Ints | None = None) -> Ints:
+    """The bootstrap of groups of these sizes that lie one after another; or `n` from each, with replacement.
+
+    Each keeps its own stretch of columns.
+    """
+    n = sizes if n is None else n
+    drawn = keys(seed, draws, int(n.sum())).astype(np.int64)
+    drawn *= sizes[0] if len(sizes) == 1 else np.repeat(sizes, n)
     drawn >>= 32
     if len(sizes) > 1:
-        drawn += np.repeat(sizes.cumsum() - sizes, sizes)
+        drawn += np.repeat(sizes.cumsum() - sizes, n)
     return drawn
 
 

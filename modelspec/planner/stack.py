@@ -1,7 +1,7 @@
 """`| strata`: run one analysis within each stratum, stack the tables, and test whether the estimates differ."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from modelspec.design.frame import Frame, varies_within
 from modelspec.errors import DataError, listing
 from modelspec.methods.findings import Findings, Note
 from modelspec.numerics.heterogeneity import brown_forsythe
+from modelspec.numerics.progress import progress
 from modelspec.results.blocks import Strata, Table
 
 
@@ -94,7 +95,7 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
     notes: dict[str, list[int]] = defaultdict(list)
     unfit: dict[tuple[str, str], list[int]] = defaultdict(list)
     n = np.zeros(frame.width)
-    for s, part in enumerate(frame.split()):
+    for s, part in enumerate(_with_progress(frame)):
         try:
             each[s] = findings = fit(part, frame.strata.label(s))
         except DataError as error:
@@ -108,6 +109,13 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
     facts = {name: fact for findings in each.values() for name, fact in findings.facts.items()}
     dropped = sum(findings.dropped for findings in each.values())
     return _finish(Stack([_join(parts) for parts in pieces.values()], [], n, facts, dropped, each), frame, notes, unfit)
+
+
+def _with_progress(frame: Frame) -> Iterator[Frame]:
+    with progress("Strata", frame.width) as advance:
+        for done, part in enumerate(frame.split(), 1):
+            yield part
+            advance(done)
 
 
 def _join(parts: Sequence[tuple[int, Table]]) -> Table:

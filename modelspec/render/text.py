@@ -40,7 +40,7 @@ def _lines(element: Element) -> Iterator[str]:
         case Grid():
             yield from _grid(element)
         case _:
-            yield f"[Plot: {element.description}]"
+            yield from _wrap(f"[Plot: {element.description}]")
 
 
 def _wrap(text: str, label: str = "") -> list[str]:
