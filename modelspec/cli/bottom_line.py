@@ -10,6 +10,8 @@ from modelspec.verbs import manual
 from modelspec.verbs.declare import verbs
 from modelspec.verbs.workspace import Workspace
 
+_OF_A_SPEC = ("help", "explain", "sensitivity", "simulate")  # their spec gets the method that it would get alone
+
 Hint = tuple[str, str]  # a name, and what there is to say of it
 
 
@@ -23,11 +25,12 @@ def hint(script: str, adviser: Adviser) -> Hint:
             return manual.signature(FUNCTIONS[name]), manual.summary(FUNCTIONS[name].help)
     if place.verb in manual.COMMANDS:
         return manual.COMMANDS[place.verb]
-    if place.verb:
+    if place.verb and not (place.verb in _OF_A_SPEC and any(token.text == "~" for token in place.body)):
         return verbs()[place.verb].usage, manual.summary(verbs()[place.verb].help)
     found = adviser.plan(statement)
     if isinstance(found, Error) and _is_under_way(statement, found, adviser):
-        found = adviser.plan(place.settled or statement.rstrip("+*:|~ "))
+        word = adviser.place(statement).word
+        found = adviser.plan(place.settled or statement[: word and word.start].rstrip("+*:|~ "))
         found = None if isinstance(found, Error) else found
     if isinstance(found, Plan):
         return found.method.title, found.route.why

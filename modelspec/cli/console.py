@@ -63,6 +63,7 @@ class Console:
         elif _SAVE.match(piece.text) and piece.text not in self.workspace.models:
             show(self._transcript.save(parse(piece, ["save"])), sys.stdout)
         else:
+            piece = piece._replace(text=re.sub(r"^\?+\s*", "help ", piece.text).rstrip())  # as in R
             statement = parse(piece, verbs(), self.workspace)
             output = self._session._execute(piece)
             self._transcript.add(statement)

@@ -1,15 +1,18 @@
 """The prompt. It imports nothing heavy, so it is there at once, and no keystroke waits for the data."""
 
 import os
+import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app, run_in_terminal
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
-from prompt_toolkit.buffer import CompletionState
+from prompt_toolkit.buffer import Buffer, CompletionState
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
@@ -51,6 +54,7 @@ def converse(data: str | None, client: object) -> int:
     print(f"modelspec {__version__}. Type help to begin, Tab to complete, and quit to leave.", file=screen)
     prompt.app.after_render += lambda _: backstage.start(prompt.app.invalidate)
     prompt.app.after_render += lambda _: _report(backstage)
+    signal.signal(signal.SIGINT, _interrupt)
     with suppress(EOFError):
         while True:
             _turn(prompt, backstage)
@@ -63,16 +67,26 @@ def converse(data: str | None, client: object) -> int:
 def _turn(prompt: PromptSession[str], backstage: Backstage) -> None:
     script = ""
     try:
-        script = prompt.prompt()
+        script = prompt.prompt(handle_sigint=False)
         if is_quit(script) and not backstage.ready.is_set():
             raise EOFError
         if script.strip():
-            with backstage.console() as console:
-                backstage.report()
-                console.run(script)
+            _run(script, backstage)
     except KeyboardInterrupt:
         if script:
             colours.show("\nStopped. Your tables and models are kept.", sys.stderr)
+
+
+def _run(script: str, backstage: Backstage) -> None:
+    with backstage.console() as console:
+        backstage.report()
+        console.run(script)
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """Stop only a running statement: a second Ctrl-C, within the handling of the first, would end the REPL."""
+    if any(each.f_code is _run.__code__ for each, _ in traceback.walk_stack(frame)):
+        raise KeyboardInterrupt
 
 
 def _report(backstage: Backstage) -> None:
@@ -92,6 +106,12 @@ def _bottom_line(backstage: Backstage) -> StyleAndTextTuples:
     ]
 
 
+def _go_on(buffer: Buffer) -> None:
+    """After an option's name, a bracket or a folder, the next menu opens."""
+    if buffer.document.char_before_cursor in "=(/":
+        buffer.start_completion(complete_event=CompleteEvent(text_inserted=True))
+
+
 def _keys(completer: Completer) -> KeyBindings:
     keys = KeyBindings()
 
@@ -100,8 +120,8 @@ def _keys(completer: Completer) -> KeyBindings:
         buffer = event.current_buffer
         chosen = buffer.complete_state and buffer.complete_state.current_completion
         buffer.complete_state = None
-        if chosen and (chosen.text[-1:] in "=(/" or not is_complete(buffer.text)):
-            buffer.start_completion()  # what was chosen needs more
+        if chosen:  # this Enter picks from the menu
+            _go_on(buffer)
             return
         # An empty line ends a statement that will not end by itself, but may belong to inline data.
         given_up = "\n" in buffer.text and buffer.text.endswith("\n") and buffer.text.count('"""') % 2 == 0
@@ -114,6 +134,9 @@ def _keys(completer: Completer) -> KeyBindings:
     def tab(event: KeyPressEvent) -> None:
         """Not in the background, as the menu is: what is typed after a Tab must come after what it completes."""
         buffer, state = event.current_buffer, event.current_buffer.complete_state
+        if buffer.document.text_before_cursor.count('"""') % 2:
+            buffer.insert_text("\t")  # inline data
+            return
         if not (state and state.current_completion):
             found = list(completer.get_completions(buffer.document, CompleteEvent(completion_requested=True)))
             buffer.complete_state = None
@@ -171,4 +194,5 @@ class _Completer(Completer):
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         asked = complete_event.completion_requested
         for each in self._backstage.completions(document.text_before_cursor, asked):
-            yield Completion(each.text, -each.replaces, display_meta=each.note)
+            closed = each.text[-1] in "\"'`" and each.replaces and document.current_char == each.text[-1]
+            yield Completion(each.text[:-1] if closed else each.text, -each.replaces, each.text, each.note)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from modelspec.errors import SpecError, suggest
 from modelspec.render.text import WIDTH
 from modelspec.results.blocks import Output
-from modelspec.syntax.nodes import Formula, Node, word
+from modelspec.syntax.nodes import Formula, Group, Node, word
 from modelspec.verbs import manual
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.manual import Entries, Page
@@ -22,6 +22,7 @@ def help_(request: Request) -> Output:
     Alone, it shows how to start. `help verbs`, `help options`, `help methods` and `help functions` list them all.
     """
     workspace, subject = request.workspace, next(iter(request.subjects), None)
+    subject = subject.inner if isinstance(subject, Group) else subject  # help(ci)
     if subject and (isinstance(subject, Formula) or subject.label in workspace.models):
         pages = [manual.of_plan(workspace.plan(subject, request.options, whole=False))]
     elif subject and request.options:

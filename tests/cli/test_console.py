@@ -53,7 +53,7 @@ def test_a_saved_file_reproduces_the_session_from_its_own_folder(pipe, folder, m
     script = """#' Prose
         t = data 'it\\'s.csv', sep=";"
         let e = rnorm(n())
-        help ci
+        ?ci
         let e = nope
         set seed=3
         e ~ quit, boot=bca(99)
@@ -63,7 +63,7 @@ def test_a_saved_file_reproduces_the_session_from_its_own_folder(pipe, folder, m
     _, out, _ = pipe(script, "--data", "d.csv")
     lines = (folder / "out" / "a.mspec").read_text().splitlines()
     assert lines[:3] == ['data "../d.csv"', "#' Prose", 't = data "../it\'s.csv", sep=";"']
-    assert len(lines) == 6
+    assert len(lines) == 6 and "ci= (option)" in out
     monkeypatch.chdir(folder / "out")
     assert str(modelspec.run_file("a.mspec")[-1]) in out
 
@@ -101,3 +101,12 @@ def test_a_plot_gets_a_fresh_name_or_the_viewer(folder, monkeypatch):
     monkeypatch.setattr(figures, "_open", opened.append)
     assert figures.present(figure, view=True) == f"Opened {opened[0]}"
     assert Path(opened[0]).read_text() == "png"
+
+
+def test_a_piped_plot_is_saved_and_a_saved_one_stays_inside_its_folder(pipe, folder):
+    script = 'plot y\nplot y, file="out/a.svg"\nplot y, file="b.svg"\nsave "out/a.mspec"'
+    status, out, _ = pipe(script, "--data", "d.csv")
+    assert (status, out.count("plot-")) == (0, 1)
+    assert (folder / "plot-1.png").read_bytes().startswith(b"\x89PNG")
+    saved = (folder / "out" / "a.mspec").read_text().splitlines()
+    assert saved[2:] == ['plot y, file="a.svg"', 'plot y, file="b.svg"']

@@ -28,6 +28,7 @@ def test_help_alone_fits_one_screen():
         ("t.test", "welch_t"),
         ("lm", "least squares"),
         ("Yuen", "WRS2::yuen"),
+        ("(ci)", "confidence level"),
         ("bca", "boot= (option)"),
         ("trim(0.2)", "robust=trim"),
         ("ci=0.9", "confidence level"),
