@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from modelspec.cli.tokens import Place, place_of
-from modelspec.errors import Error, Source
+from modelspec.errors import DataError, Error, Source
 from modelspec.planner.plan import Plan
 from modelspec.syntax.nodes import Formula
 from modelspec.syntax.parser import parse
@@ -48,7 +48,7 @@ class Adviser:
 
     def _plan(self, text: str) -> Plan | Error | None:
         """Of the spec in a statement, if it has one. A verb's own options are passed over."""
-        workspace = self.workspace
+        workspace, tables = self.workspace, self.workspace.tables
         try:
             statement = parse(Source(text.strip()), verbs(), workspace)
             own = verbs()[statement.verb].parameters if statement.verb else {}
@@ -61,4 +61,5 @@ class Adviser:
             with np.errstate(all="ignore"):
                 return replace(workspace, tables=tables).plan(subject, options, whole=False)
         except Error as error:
-            return error
+            partly = any(table is not workspace.tables[name] for name, table in tables.items())
+            return None if partly and isinstance(error, DataError) else error  # later rows may mend it

@@ -49,7 +49,7 @@ def converse(data: str | None, client: object) -> int:
         bottom_toolbar=lambda: _bottom_line(backstage),
         style=Style.from_dict(colours.STYLES),
         color_depth=None if colours.is_wanted(screen) else ColorDepth.DEPTH_1_BIT,
-        output=create_output(screen),
+        output=None if screen is sys.stdout else create_output(screen),  # None also serves a dumb terminal
     )
     print(f"modelspec {__version__}. Type help to begin, Tab to complete, and quit to leave.", file=screen)
     prompt.app.after_render += lambda _: backstage.start(prompt.app.invalidate)

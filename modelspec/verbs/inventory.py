@@ -1,6 +1,7 @@
 """`list`: what the session holds."""
 
 from collections.abc import Callable, Iterable
+from math import nan
 
 from modelspec.data.batched import Batched
 from modelspec.data.columns import Column, Labels, label_of
@@ -55,12 +56,12 @@ def _table(name: str, title: str, headers: str, rows: Iterable[tuple[object, ...
 def _column(table: Dataset, name: str) -> tuple[object, ...]:
     try:
         if table.costly(name):
-            return quote(name), "factor", None, "many levels"
+            return quote(name), "factor", nan, "many levels"
         column = (part := glimpse(table, [name]))[name]
     except DataError:
-        return quote(name), "unreadable", None, "a spec that uses it says why"
+        return quote(name), "unreadable", nan, "a spec that uses it says why"
     if part is not table:
-        return quote(name), kind_of(column), None, f"first rows: {values_of(column)}"
+        return quote(name), kind_of(column), nan, f"first rows: {values_of(column)}"
     return quote(name), kind_of(column), int(column.missing().sum()), values_of(column)
 
 

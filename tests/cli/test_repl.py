@@ -34,11 +34,9 @@ class Terminal:
         env = {name: value for name, value in os.environ.items() if name not in unset}
         env |= {"TERM": "xterm", "PYTHONPATH": str(ROOT), "MODELSPEC_HISTORY": "history", "SSH_CONNECTION": "x"}
         command = ["-m", "modelspec", *arguments]
-        self.child = pexpect.spawn(
-            sys.executable, command, env=env | variables, dimensions=(200, 100), encoding="utf-8"
-        )
+        self.child = pexpect.spawn(sys.executable, command, env=env | variables, dimensions=(100, 90), encoding="utf-8")
         self.child.delaybeforesend = None
-        self.screen, self.raw = pyte.Screen(100, 200), ""
+        self.screen, self.raw = pyte.Screen(90, 100), ""
         self.screen.write_process_input = self.child.send  # the answer to "where is the cursor?"
         self.stream = pyte.Stream(self.screen)
         self.wait(r"^>")
