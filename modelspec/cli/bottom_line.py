@@ -1,5 +1,7 @@
 """The line under the prompt: the method that a spec would get, how a verb or function is used, or what is wrong."""
 
+from math import isnan
+
 from modelspec.cli.advice import Adviser, last_statement
 from modelspec.cli.completion import complete
 from modelspec.design.functions import FUNCTIONS
@@ -8,6 +10,7 @@ from modelspec.planner.plan import Plan
 from modelspec.syntax.script import is_complete
 from modelspec.verbs import manual
 from modelspec.verbs.declare import verbs
+from modelspec.verbs.inventory import rows_of
 from modelspec.verbs.workspace import Workspace
 
 _OF_A_SPEC = ("help", "explain", "sensitivity", "simulate")  # their spec gets the method that it would get alone
@@ -50,5 +53,6 @@ def _is_under_way(statement: str, error: Error, adviser: Adviser) -> bool:
 def _state(workspace: Workspace) -> Hint:
     if (table := workspace.table()) is None:
         return "No table", 'Load one with data "file.csv", or type help.'
+    rows = "" if isnan(count := rows_of(table)) else f"{plural(count, 'row')}, "
     last = f". Last model: {workspace.last.output.spec}" if workspace.last else ""
-    return workspace.current, f"{plural(table.rows, 'row')}, {plural(len(table), 'column')}{last}"
+    return workspace.current, f"{rows}{plural(len(table), 'column')}{last}"

@@ -23,6 +23,11 @@ def glimpse(table: Dataset, names: Iterable[str]) -> Dataset:
     return table.head(used) if isinstance(table, Batched) and used and table.streams(used) else table
 
 
+def rows_of(table: Dataset) -> float:
+    """NaN where counting would take a pass over the file."""
+    return nan if isinstance(table, Batched) and not table.counted else table.rows
+
+
 def kind_of(column: Column) -> str:
     """As the planner sees it."""
     if isinstance(column, Labels):
@@ -72,7 +77,7 @@ def _columns(workspace: Workspace, name: str | None = None) -> Table:
 
 
 def _tables(workspace: Workspace) -> Table:
-    rows = ((name, t.rows, len(t), "yes" * (name == workspace.current)) for name, t in workspace.tables.items())
+    rows = ((name, rows_of(t), len(t), "yes" * (name == workspace.current)) for name, t in workspace.tables.items())
     return _table("tables", "Tables", "table rows columns current", rows)
 
 

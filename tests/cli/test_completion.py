@@ -107,10 +107,11 @@ def test_every_beginning_of_a_line_can_be_advised_on_and_highlighted(adviser):
 
 
 def test_a_table_past_memory_is_not_read_through(tmp_path, monkeypatch):
-    table().to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr("modelspec.data.batched.COMFORTABLE", 0)
+    table().to_csv(tmp_path / "t.csv", index=False)
+    monkeypatch.setattr("modelspec.data.readers.LARGE_TEXT", 0)
     monkeypatch.setattr("modelspec.data.batched.Batched._reduce", None)
-    adviser = Adviser(modelspec.Session(tmp_path / "t.parquet")._workspace)
+    adviser = Adviser(modelspec.Session(tmp_path / "t.csv")._workspace)
+    assert hint("", adviser) == ("data", "14 columns")
     assert hint("y ~ arm, robust=rank", adviser)[0] == "Mann-Whitney test"
     assert hint("y ~ arm, where=x > 99", adviser) == ("", "")
     assert [each.text for each in complete("y ~ x, where=arm == ", adviser)] == ['"control"', '"treated"']
