@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from modelspec.render.plots.marks import MUTED, Intervals, Mark, Rule
+from modelspec.render.plots.marks import MUTED, Intervals, Mark, Points, Rule, Tags
 from modelspec.results.blocks import Figure
 
 FORMATS = ("png", "svg", "pdf")
@@ -53,6 +53,10 @@ class Chart:
         columns = min(self.columns or (1 if crowded else 2 if count == 4 else 3 if count <= 9 else 4), count)
         return ceil(count / columns), columns
 
+    @property
+    def points(self) -> list[Points]:
+        return [mark for panel in self.panels for mark in panel.marks if isinstance(mark, Points)]
+
     def __call__(self, format: str) -> bytes:
         from modelspec.render.plots.drawing import draw
 
@@ -65,12 +69,14 @@ class Chart:
 def forest(
     labels: Sequence[str], estimate: Any, lower: Any, upper: Any, axis: Axis, null: float | None = None, title: str = ""
 ) -> Panel:
-    """A row for each estimate, with its interval. Too many to label are ranked, and show as one rising curve."""
+    """A row for each estimate, with its interval. Too many to label are ranked, and only the ends are named."""
     values = np.array([estimate, lower, upper], dtype=float)
     marks: list[Mark] = [] if null is None else [Rule(null, vertical=True, tone=MUTED)]
     if len(labels) <= MOST_ROWS:
         rows, at = Axis(levels=tuple(labels)), np.arange(len(labels), dtype=float)
     else:
-        values = values[:, np.argsort(values[0], kind="stable")]
-        rows, at = Axis("Rank of the estimate", "whole"), np.arange(1.0, len(labels) + 1)
+        order = np.argsort(values[0], kind="stable")[: np.count_nonzero(~np.isnan(values[0]))]
+        rows, at, values = Axis("Rank of the estimate", "whole"), np.arange(1.0, len(order) + 1), values[:, order]
+        ends = np.flatnonzero(np.isfinite(values[0]) & np.isin(at, [1, len(at)]))
+        marks.append(Tags(values[0, ends], at[ends], [labels[place] for place in order[ends]]))
     return Panel([*marks, Intervals(at, values[0], values[1], values[2], horizontal=True)], axis, rows, title)

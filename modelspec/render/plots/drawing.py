@@ -9,7 +9,6 @@ import numpy as np
 
 from modelspec.render.plots import style
 from modelspec.render.plots.charts import Axis, Chart, Panel
-from modelspec.render.plots.marks import Points
 from modelspec.render.plots.painting import Brush, close_intervals, paint
 
 _LETTER = 0.066  # inches, of a tick's label
@@ -35,8 +34,8 @@ def compose(chart: Chart) -> Any:
     extra = 0.55 + 0.14 * len(caption.splitlines()) + 0.3 * bool(chart.title)
     figure = Figure((style.WIDTH, sum(heights) + extra), layout="constrained")
     grid = figure.add_gridspec(rows, columns, height_ratios=heights)
-    masses = [m.mass.max(initial=0) for p in panels for m in p.marks if isinstance(m, Points) and m.mass is not None]
-    brush = Brush(max(masses, default=1), (1, 0.85, 0.7, 0.6)[min(columns, 4) - 1])
+    heaviest = max((each.mass.max(initial=0) for each in chart.points if each.mass is not None), default=1)
+    brush = Brush(heaviest, (1, 0.85, 0.7, 0.6)[min(columns, 4) - 1], any(each.crowd for each in chart.points))
     one_label = rows > 1 and not chart.square and len({panel.y.label for panel in panels}) == 1
 
     drawn: list[Any] = []
@@ -84,7 +83,11 @@ def _height(chart: Chart, row: Any) -> float:
         return 0.45 + levels * (0.3 if levels < 12 else 0.19)
     if chart.square:
         return min(4.2, 6.3 / columns)
-    return (3.7, 2.9, 2.4, 1.9)[min(columns, 4) - 1] if rows == 1 else (2.2, 2.5, 1.9, 1.6)[min(columns, 4) - 1]
+    return (
+        (3.7, 2.9, 2.4, 1.9)[min(columns, 4) - 1]
+        if rows == 1
+        else (2.2, 2.5 if rows < 3 else 1.9, 1.9, 1.7)[min(columns, 4) - 1]
+    )
 
 
 def _same(axis: Axis, other: Axis) -> bool:
@@ -109,13 +112,22 @@ def _dress(axes: Any, side: str, axis: Axis, inches: float, no_ticks: bool, no_l
     else:
         if axis.limits != (None, None):
             limit(*axis.limits)
-        _numbers(line, axis, int(np.clip(inches * (2.6 if side == "x" else 3.2), 4, 9)))
+        _numbers(line, axis, _ticks(line, side, inches))
         line.grid(True)
     if no_ticks:
         line.set_tick_params(label1On=False)
         line.offsetText.set_visible(False)
     if not no_label:
         line.set_label_text(style.fitted(axis.label, inches / 0.068))
+
+
+def _ticks(line: Any, side: str, inches: float) -> int:
+    """As many as have room for their digits."""
+    if side == "y":
+        return int(np.clip(3.2 * inches, 4, 9))
+    ends = line.get_view_interval()
+    whole, decimals = np.log10(max(np.abs(ends).max(), 1)) + 1, max(1.5 - np.log10(np.ptp(ends)), 0)
+    return int(np.clip(inches / (_LETTER * (min(whole + decimals, 8) + 3.5)), 3, 9))
 
 
 def _levels(line: Any, levels: tuple[str, ...], side: str, inches: float) -> None:

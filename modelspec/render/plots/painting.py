@@ -18,6 +18,7 @@ class Brush(NamedTuple):
 
     heaviest: float  # the largest mass of any point
     size: float  # smaller in small panels
+    crowded: bool
 
 
 @singledispatch
@@ -27,12 +28,20 @@ def paint(mark: Mark, axes: Any, brush: Brush) -> Keys:
 
 @paint.register
 def _line(mark: Line, axes: Any, brush: Brush) -> Keys:
+    from matplotlib.collections import LineCollection
+    from matplotlib.patheffects import withStroke
+
+    if mark.style == "faint":  # each piece apart, so that where many overlap is darker
+        pieces = np.split(np.column_stack([mark.x, mark.y]), np.flatnonzero(np.isnan(mark.x)))
+        alpha = np.clip(1.4 / np.sqrt(len(pieces)), 0.18, 0.5)
+        axes.add_collection(LineCollection(pieces, color=colour(mark.tone), linewidth=0.7, alpha=alpha, zorder=1.5))
+        axes.autoscale_view()
+        return []
     look: dict[str, Any] = {"linewidth": 1.7 * brush.size, "zorder": 4}
-    if mark.style == "faint":
-        alpha = np.clip(1.3 / np.sqrt(1 + np.isnan(mark.y).sum()), 0.15, 0.5)
-        look = {"linewidth": 0.7, "alpha": alpha, "zorder": 1.5, "rasterized": len(mark.x) > 10 * _RASTER}
-    elif mark.style == "dashed":
+    if mark.style == "dashed":
         look = {"linewidth": 0.9, "dashes": (4, 3), "zorder": 3.5}
+    elif brush.crowded:  # or it is lost among points of its own colour
+        look["path_effects"] = [withStroke(linewidth=2.8 * brush.size, foreground="white")]
     steps = "steps-post" if mark.style == "steps" else "default"
     return [(mark.label, axes.plot(mark.x, mark.y, color=colour(mark.tone), drawstyle=steps, **look)[0])]
 
@@ -54,7 +63,7 @@ def _points(mark: Points, axes: Any, brush: Brush) -> Keys:
     area: Any = np.clip(130 / count**0.4, 7, 24)
     alpha: Any = np.clip(2.2 / count**0.25, 0.35, 0.8)
     if mark.crowd:
-        area, alpha = 4.5, 0.2 + 0.8 * np.sqrt(mass / brush.heaviest)
+        area, alpha = 4.5, 0.3 + 0.7 * np.sqrt(mass / brush.heaviest)
     elif mark.mass is not None:
         area = np.maximum(mass * min(area, 150 / brush.heaviest), 4)
     if mark.pale:
@@ -67,7 +76,8 @@ def _points(mark: Points, axes: Any, brush: Brush) -> Keys:
 
 @paint.register
 def _bars(mark: Bars, axes: Any, brush: Brush) -> Keys:
-    look = {"color": colour(mark.tone), "alpha": 0.4 if mark.pale else 0.9, "edgecolor": "white", "linewidth": 0.4}
+    look = {"color": colour(mark.tone), "alpha": 0.4 if mark.pale else 0.9, "edgecolor": "white"}
+    look["linewidth"] = 0.4 * (len(mark.at) < 60 * brush.size**2)
     bars = (axes.barh if mark.horizontal else axes.bar)(mark.at, mark.height, mark.width, mark.base, **look)
     return [(mark.label, bar) for bar in bars[:1]]
 
@@ -99,7 +109,7 @@ def _strokes(mark: Intervals, axes: Any, at: Any, start: Any, end: Any, **look: 
     width, alpha = (max(0.3, 120 / len(mark.at) * 0.6), 0.4) if many else (1.4, 1)
     path = np.column_stack([start, end, np.full(len(at), np.nan)]).ravel()
     look |= {"linewidth": width, "alpha": alpha, "solid_capstyle": "butt", "rasterized": len(at) > _RASTER}
-    axes.plot(*_turned(mark, np.repeat(at, 3), path), color=colour(mark.tone), zorder=5, **look)
+    axes.plot(*_turned(mark, np.repeat(at, 3), path), color=colour(mark.tone), zorder=5 if many else 7, **look)
 
 
 @paint.register
@@ -107,7 +117,7 @@ def _intervals(mark: Intervals, axes: Any, brush: Brush) -> Keys:
     estimate, lower, upper = (_reach(mark, axes, each) for each in (mark.estimate, mark.lower, mark.upper))
     _strokes(mark, axes, mark.at, np.fmin(lower, estimate), np.fmax(upper, estimate))
     many = len(mark.at) > 60
-    look = {"markersize": 1.6, "markeredgewidth": 0} if many else {"markersize": 6.5, "markeredgewidth": 0.6}
+    look = {"markersize": 1.6, "markeredgewidth": 0} if many else {"markersize": 6, "markeredgewidth": 0.6}
     (dots,) = axes.plot(
         *_turned(mark, mark.at, estimate),
         color=colour(INK if many else mark.tone),

@@ -12,7 +12,6 @@ from modelspec.errors import SpecError, listing, suggest
 from modelspec.methods.options import Option, choice, integer, text
 from modelspec.planner.analysis import Analysis, analyse
 from modelspec.render.plots.charts import FORMATS, Axis, Chart
-from modelspec.render.plots.marks import Points
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Name, Node
 from modelspec.syntax.terms import expand
@@ -77,7 +76,9 @@ def plot(
         raise SpecError("`at=` sets a model's variables in a plot of its effects.", mend, given["at"].span)
 
     sheet = Sheet(bins, at)
-    chart = _finished(subject.menu[kind](sheet), sheet, title, xlab, ylab)
+    chart = subject.menu[kind](sheet)
+    sheet.captions += _key(chart, weighted=bool(subject.frame and subject.frame.weights is not None))
+    chart = _finished(chart, sheet, title, xlab, ylab)
     if file and path:
         files.write(path, chart(_format(file)))
     output = Output(request.statement.text, "plot", figures=(chart.figure(),), facts={"Saved as": file} if file else {})
@@ -87,15 +88,19 @@ def plot(
     return replace(output, notes=tuple(dict.fromkeys(sheet.notes)))
 
 
+def _key(chart: Chart, weighted: bool) -> list[str]:
+    """What the look of a point means, if anything."""
+    masses = [each.mass for each in chart.points if each.mass is not None and len(each.mass)]
+    if not masses or max(map(max, masses)) <= 1.5 * min(map(min, masses)):
+        return []
+    look = "Darker" if any(each.crowd for each in chart.points) else "Larger"
+    return [f"{look} points stand for more {'weight' if weighted else 'cases'}."]
+
+
 def _finished(chart: Chart, sheet: Sheet, title: str | None, xlab: str | None, ylab: str | None) -> Chart:
     def labelled(axis: Axis, label: str | None) -> Axis:
         return axis if label is None or axis.scale == "hidden" else replace(axis, label=label)
 
-    clouds = [mark for panel in chart.panels for mark in panel.marks if isinstance(mark, Points)]
-    if any(each.crowd for each in clouds):
-        sheet.captions.append("Darker points stand for more cases.")
-    elif any(each.mass is not None and len(each.mass) and each.mass.max() > 1.5 * each.mass.min() for each in clouds):
-        sheet.captions.append("Larger points stand for more cases.")
     panels = [replace(each, x=labelled(each.x, xlab), y=labelled(each.y, ylab)) for each in chart.panels]
     caption = " ".join(dict.fromkeys(filter(None, [chart.caption, *sheet.captions])))
     return replace(chart, panels=panels, caption=caption, title=chart.title if title is None else title)

@@ -13,7 +13,7 @@ from modelspec.numerics.distributions import Law, Sample
 from modelspec.numerics.power import Design
 from modelspec.numerics.proportions import likelihood_interval
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
-from modelspec.render.plots.marks import MUTED, Line, Mark, Points, Rule, Tags
+from modelspec.render.plots.marks import MUTED, Intervals, Line, Mark, Rule, Tags
 from modelspec.results.blocks import Output
 from modelspec.verbs.plot import shares
 from modelspec.verbs.plot.distributions import Batch
@@ -28,9 +28,13 @@ def _cutoff(level: float, sheet: Sheet) -> Rule:
     return Rule(float(np.exp(-special.chdtri(1, 1 - level) / 2)), tone=MUTED)
 
 
+def _dots(x: Floats, y: Floats, tone: int = 0) -> Intervals:
+    return Intervals(x, y, y, y, tone=tone)
+
+
 def proportion(frame: Frame, level: float, sheet: Sheet) -> Chart:
     """The binomial likelihood over its maximum, for each group."""
-    event, described = shares.event_of(frame), each_stratum(frame)
+    event, described = shares.chance_of(frame), each_stratum(frame)
     frame = frame.ungrouped()
     few = bool(frame.predictors) and len(frame.predictors[0].levels) <= COLOURS
     frame = into_strata(frame, frame.predictors[few:])
@@ -45,11 +49,9 @@ def proportion(frame: Frame, level: float, sheet: Sheet) -> Chart:
                     rest, (1 - p) * n / np.maximum(rest, 1e-300)
                 )
                 marks.append(Line(p, np.exp(logs), tone=tone, label=label))
-        panels.append(Panel(marks, Axis(f"Probability of {event}"), _RELATIVE, title))
+        panels.append(Panel(marks, Axis(event), _RELATIVE, title))
     legend = name_of(frame.predictors[0]) if few else ""
-    return Chart(
-        f"Likelihood of the probability of {event}{legend and f' by {legend}'}{described}", panels, legend=legend
-    )
+    return Chart(f"Likelihood curve: {event}{legend and f' by {legend}'}{described}", panels, legend=legend)
 
 
 def profile(law: Law, sample: Sample, place: int) -> tuple[Floats, Floats]:
@@ -94,7 +96,7 @@ def likelihood(found: Sequence[Batch], level: float, sheet: Sheet) -> Chart:
         for place, name in enumerate(law.parameters):
             x, y = profile(law, batch.values.sample, place)
             x, y = x[y > 2e-3], y[y > 2e-3]
-            marks = [_cutoff(level, sheet), Line(x, y), Points(law.theta[[place]], np.ones(1))]
+            marks = [_cutoff(level, sheet), Line(x, y), _dots(law.theta[[place]], np.ones(1))]
             scale = Axis(f"{name} of the {law.name}", "log" if 0 < 30 * x[0] < x[-1] else "linear", free=True)
             panels.append(Panel(marks, scale, _RELATIVE, batch.title))
     width = len(found[0].laws[0].parameters)
@@ -121,13 +123,15 @@ def power(output: Output, design: Design, by_effect: bool, sheet: Sheet) -> Char
         label = f"{other} = {value:.4g}" + f", alpha = {alpha:.3g}" * alphas
         y = design.power(*((value, x) if by_effect else (x, value)), alpha, output.alternative)  # type: ignore[call-arg, arg-type]
         own = (rows[other] == value) & (rows["alpha"] == alpha)
-        marks += [Line(x, y, tone=tone, label=label), Points(rows[along][own], rows["power"][own], tone=tone)]
+        marks += [
+            Line(x, y, tone=tone, label=label * (len(curves) > 1)),
+            _dots(rows[along][own], rows["power"][own], tone),
+        ]
     if len(rows["n"]) == 1:
         text = f" {along} = {rows[along][0]:,.4g}, power = {rows['power'][0]:.3g} "
         marks += [Rule(rows["power"][0], tone=MUTED), Tags(rows[along], rows["power"] - 0.04, [text])]
-    sheet.captions.append(
-        f"{output.title}{f', at alpha = {curves[0][1]:.3g}' * (not alphas)}. The effect is {design.effect}."
-    )
+    held = [f"{other} = {curves[0][0]:.4g}"] * (len(curves) == 1) + [f"alpha = {curves[0][1]:.3g}"] * (not alphas)
+    sheet.captions.append(f"{', '.join([output.title, *held])}. The effect is {design.effect}.")
     panel = Panel(marks, Axis("Effect") if by_effect else sized, Axis("Power", "percent", limits=(0, 1.02)))
     return Chart(f"{output.title}, against {along}", [panel])
 
@@ -138,4 +142,4 @@ def _margin(rows: dict[str, Floats], sized: Axis, output: Output) -> Chart:
     x = np.linspace(n.min() / 8, min(2 * n.max(), population), 300)
     y = margin[0] * np.sqrt(np.maximum(1 / x - 1 / population, 0) / (1 / n[0] - 1 / population))
     up = replace(sized, label=f"Margin of a {interval(output.level)}")
-    return Chart("Margin of error against the size of the sample", [Panel([Line(x, y), Points(n, margin)], sized, up)])
+    return Chart("Margin of error against the size of the sample", [Panel([Line(x, y), _dots(n, margin)], sized, up)])

@@ -21,7 +21,7 @@ from modelspec.verbs.plot import distributions
 from modelspec.verbs.plot.parts import PANELS, Sheet, Values, each_stratum, facets
 from modelspec.verbs.plot.scatter import SMOOTH, smooth
 
-MOST_STRATA = 5
+MOST_STRATA = 4
 _NAMED = 3  # rows in each panel
 
 
@@ -40,12 +40,14 @@ def kept_share(fitted: Fitted, model: Model) -> Floats:
     return np.asarray(model.robustness if fitted.plan.method.boot else model.robustness > 0, dtype=float)
 
 
-def marked(x: Floats, y: Floats, mass: Floats, kept: Floats, tone: int = 0, label: str = "") -> list[Points]:
+def marked(
+    x: Floats, y: Floats, mass: Floats, kept: Floats, tone: int = 0, label: str = "", pale: bool = False
+) -> list[Points]:
     """The points, and as crosses those that were trimmed."""
     if (kept == 1).all():
-        return [points(x, y, mass, tone=tone, label=label)]
+        return [points(x, y, mass, pale=pale, tone=tone, label=label)]
     trimmed = points(x, y, mass * (1 - kept), crossed=True, tone=MUTED if label else ALERT, label="trimmed")
-    return [points(x, y, mass * kept, tone=tone, label=label or "kept"), trimmed]
+    return [points(x, y, mass * kept, pale=pale, tone=tone, label=label or "kept"), trimmed]
 
 
 def _is_exact(model: Model) -> bool:
@@ -83,21 +85,25 @@ def _residual(model: Model) -> str:
 
 def chart(fitted: Fitted, sheet: Sheet) -> Chart:
     found = _inexact(fitted, sheet, MOST_STRATA)
-    panels = []
-    for label, model in found:
-        four = _four(fitted, model, label)
-        panels += [replace(each, title=label * (place == 0)) for place, each in enumerate(four)] if label else four
+    columns = [_four(fitted, model, label) for label, model in found]
+    panels = [replace(each, y=replace(each.y, free=True)) for each in columns[0]]
+    if fitted.frame.strata:  # a column for each
+        panels = [
+            replace(four[row], title=label * (row == 0))
+            for row in range(4)
+            for (label, _), four in zip(found, columns, strict=True)
+        ]
     robust = fitted.first.kind == "robust"
     last = "robust distance" if robust else "leverage"
     lines = (
         f"±{RESIDUAL_CUTOFF} scales and the 97.5% distance" if robust else "Cook's distances of 0.5 and 1, if in range"
     )
-    sheet.captions += [SMOOTH, f"Numbers are rows of the table. In the last panel, dashes mark {lines}."]
+    sheet.captions += [SMOOTH, f"Numbers are rows of the table. Against {last}, dashes mark {lines}."]
     described = (
         f"Diagnostics of {fitted.plan.formula.label}: residuals against fitted values, a normal quantile plot, "
         f"spread against fitted values, and residuals against {last}{each_stratum(fitted.frame)}"
     )
-    return Chart(described, panels, 4 if fitted.frame.strata else 2)
+    return Chart(described, panels, len(found) if fitted.frame.strata else 2)
 
 
 def _tags(model: Model, x: Floats, y: Floats, size: Floats) -> Tags:
@@ -128,7 +134,7 @@ def _four(fitted: Fitted, model: Model, label: str) -> list[Panel]:
 
     def cloud(x: Floats, y: Floats, size: Floats, curve: bool = True) -> list[Mark]:
         drawn = marked(x, y, mass, kept)
-        line = smooth(drawn[0], ALERT if len(drawn) == 1 else INK) if curve else []
+        line = smooth(drawn[0], INK if robust else ALERT) if curve else []
         return [*drawn, *line, _tags(model, x, y, size)]
 
     if robust:
@@ -151,10 +157,10 @@ def _four(fitted: Fitted, model: Model, label: str) -> list[Panel]:
             [Rule(0, tone=MUTED), *cloud(eta, raw, np.abs(raw))], across, Axis(_residual(model)), "Residuals and fit"
         ),
         _quantiles(model, ordered, half=glm),
-        Panel(cloud(eta, root, size), across, Axis("√|standardized residual|", limits=(0, None)), "Scale and location"),
+        Panel(cloud(eta, root, size), across, Axis("√|std. residual|", limits=(0, None)), "Scale and location"),
         last,
     ]
-    return [replace(each, x=replace(each.x, free=True), y=replace(each.y, free=True)) for each in panels]
+    return [replace(each, x=replace(each.x, free=True)) for each in panels]
 
 
 def _quantiles(model: Model, residuals: Floats, half: bool) -> Panel:

@@ -10,6 +10,7 @@ from scipy import special
 
 from modelspec.arrays import Floats
 from modelspec.design.frame import Frame
+from modelspec.errors import plural
 from modelspec.numerics.distributions import LAWS, Law, Sample
 from modelspec.numerics.moments import NOISE
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
@@ -47,9 +48,18 @@ def batches(frame: Frame, kind: str, sheet: Sheet, most: int = PANELS) -> list[B
     return found
 
 
+def window(samples: Sequence[Values]) -> tuple[float, float]:
+    """The range; but where a few far values would squeeze all others into a tenth of it, twice the middle 98%."""
+    ends = np.array([each.quantile(0, 0.01, 0.99, 1) for each in samples if each.n])
+    (least, low), (high, most) = ends[:, :2].min(axis=0), ends[:, 2:].max(axis=0)
+    if not 0 < 10 * (high - low) < most - least:
+        return least, most
+    return max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
+
+
 def breaks(samples: Sequence[Values], bins: int | None = None) -> Floats:
-    """Round edges, about as many as Freedman and Diaconis's rule gives. Few whole numbers get a bar each."""
-    low, high = min(each.sample.values[0] for each in samples), max(each.sample.values[-1] for each in samples)
+    """Round edges, near Freedman and Diaconis's width. Narrow bars of whole numbers end halfway between two."""
+    low, high = window(samples)
     if high - low <= NOISE * abs(high):
         return np.array([low, high]) + np.array([-0.5, 0.5]) * max(1, abs(high) * 1e-6)
     if bins:
@@ -59,18 +69,29 @@ def breaks(samples: Sequence[Values], bins: int | None = None) -> Floats:
     rough = (high - low) / np.clip((high - low) / usual if usual else 0, log2(largest.n) + 2, 80)
     unit = 10.0 ** floor(log10(rough))
     width = unit * min((1, 2, 5, 10), key=lambda step: abs(np.log(step * unit / rough)))
-    if not any((each.sample.values % 1).any() for each in samples) and (
-        width <= 1 or high - low <= min(25, largest.n / 2)
-    ):
-        return np.arange(low - 0.5, high + 1)
+    if width <= 5 and not any((each.sample.values % 1).any() for each in samples):
+        width = 1 if high - low <= min(25, largest.n / 2) else max(width, 1)
+        return np.arange(low // width, high // width + 2) * width - 0.5  # type: ignore[no-any-return]
     return np.arange(floor(low / width + 1e-9), ceil(high / width - 1e-9) + 1) * width  # type: ignore[no-any-return]
 
 
 def bars(values: Values, edges: Floats) -> Bars:
     """As in R, a value on an edge counts in the bar below it."""
     width = edges[1] - edges[0]
-    place = np.ceil((values.sample.values - edges[0]) / width - 1e-7).clip(1, len(edges) - 1).astype(np.intp) - 1
-    return Bars(edges[:-1] + width / 2, np.bincount(place, values.sample.counts, len(edges) - 1), width)
+    fuzzy = np.r_[edges[0] - 1e-7 * width, edges[1:] + 1e-7 * width]
+    below = values.sample.cumulative[
+        np.r_[
+            np.searchsorted(values.sample.values, fuzzy[0]), np.searchsorted(values.sample.values, fuzzy[1:], "right")
+        ]
+    ]
+    return Bars(edges[:-1] + width / 2, np.diff(below), width)
+
+
+def beyond(samples: Sequence[Values], edges: Floats, name: str) -> list[str]:
+    """A caption for what the window leaves out."""
+    middle, reach = edges[[0, -1]].mean(), np.ptp(edges) * (0.5 + 1e-6) + NOISE * np.abs(edges).max()
+    cases = sum(each.sample.counts[np.abs(each.sample.values - middle) > reach].sum() for each in samples)
+    return [f"Off the axis, and not shown: {plural(np.ceil(cases), 'far value')} of {name}."] * bool(cases)
 
 
 def histogram(batch: Batch, edges: Floats) -> Panel:
@@ -80,7 +101,12 @@ def histogram(batch: Batch, edges: Floats) -> Panel:
         return Panel([drawn], batch.axis, replace(counted, free=not batch.title), batch.title)
     drawn = replace(drawn, height=drawn.height / (batch.values.n * drawn.width), pale=True, tone=MUTED)
     curves = _law_densities(batch, edges[0], edges[-1], 1.6 * drawn.height.max())
-    return Panel([drawn, *curves], batch.axis, Axis("Density", free=True), batch.title)
+    return Panel(
+        [drawn, *curves],
+        batch.axis,
+        Axis("Probability" if batch.laws[0].support.whole else "Density", free=True),
+        batch.title,
+    )
 
 
 def _law_densities(batch: Batch, low: float, high: float, ceiling: float) -> list[Mark]:
@@ -95,16 +121,16 @@ def _law_densities(batch: Batch, low: float, high: float, ceiling: float) -> lis
     return marks
 
 
-def kernel_density(values: Values) -> tuple[Floats, Floats]:
+def kernel_density(values: Values, ends: Floats) -> tuple[Floats, Floats]:
     """Gaussian, with Silverman's bandwidth, as R's `density`."""
     x, counts = values.sample.values, values.sample.counts
     spread = min(values.sd, np.ptp(values.quantile(0.25, 0.75)) / 1.34) or values.sd or abs(x[0]) or 1
     bandwidth = 0.9 * spread * values.n**-0.2
     # With long tails an even grid would step over the peak.
-    at = np.linspace(x[0] - 3 * bandwidth, x[-1] + 3 * bandwidth, 400)
+    at = np.linspace(max(x[0], ends[0]) - 3 * bandwidth, min(x[-1], ends[1]) + 3 * bandwidth, 400)
     if at[1] - at[0] > bandwidth:
         near = values.sample.quantile(np.linspace(0.001, 0.999, 120))[:, None] + bandwidth * np.array([-3, -1, 0, 1, 3])
-        at = np.union1d(at, near)
+        at = np.union1d(at, near.clip(at[0], at[-1]))
     if len(x) > _DETAIL:  # values within a tenth of the bandwidth act as one, at their mean
         starts = np.flatnonzero(np.diff(np.floor((x - x[0]) * 10 / bandwidth), prepend=-1))
         sums, counts = np.add.reduceat(x * counts, starts), np.add.reduceat(counts, starts)
@@ -116,11 +142,11 @@ def kernel_density(values: Values) -> tuple[Floats, Floats]:
     return at, sums / (values.n * bandwidth * np.sqrt(2 * np.pi))
 
 
-def density(batch: Batch) -> Panel:
+def density(batch: Batch, ends: Floats) -> Panel:
     marks: list[Mark] = []
     for tone, (label, values) in enumerate(batch.groups):
         if values.n:
-            x, y = kernel_density(values)
+            x, y = kernel_density(values, ends)
             tone, label = (MUTED, "data") if batch.laws else (tone, label)
             marks += [Band(x, 0 * y, y, tone=tone, label=label), Line(x, y, tone=tone, label=label)]
             marks += _law_densities(batch, x[0], x[-1], 1.6 * y.max())
@@ -202,18 +228,21 @@ KINDS = {
     "qq": "Quantile-quantile plot",
     "pp": "Probability-probability plot",
 }
-_PANELS: dict[str, Callable[[Batch], Panel]] = {"density": density, "ecdf": ecdf, "qq": qq, "pp": pp}
+_PANELS: dict[str, Callable[[Batch], Panel]] = {"ecdf": ecdf, "qq": qq, "pp": pp}
 
 
 def panels(kind: str, found: Sequence[Batch], sheet: Sheet) -> list[Panel]:
     """Histograms of one variable have the same edges."""
     if kind == "qq" and not found[0].laws:
         sheet.captions.append("The line passes through the quartiles; the band holds 95% of normal points.")
-    if kind != "histogram":
+    if kind in _PANELS:
         return [_PANELS[kind](each) for each in found]
-    axes = {each.axis for each in found}
-    edges = {axis: breaks([each.values for each in found if each.axis == axis], sheet.bins) for axis in axes}
-    return [histogram(each, edges[each.axis]) for each in found]
+    ends = {}
+    for axis in dict.fromkeys(each.axis for each in found):
+        samples = [values for each in found if each.axis == axis for _, values in each.groups if values.n]
+        ends[axis] = breaks(samples, sheet.bins) if kind == "histogram" else np.array(window(samples))
+        sheet.captions += beyond(samples, ends[axis], axis.label)
+    return [(histogram if kind == "histogram" else density)(each, ends[each.axis]) for each in found]
 
 
 def chart(kind: str, found: Sequence[Batch], sheet: Sheet) -> Chart:

@@ -17,7 +17,7 @@ from modelspec.errors import SpecError, listing
 from modelspec.methods.model import Model
 from modelspec.methods.prediction import predictions
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
-from modelspec.render.plots.marks import INK, MUTED, Band, Intervals, Line, Mark, points
+from modelspec.render.plots.marks import INK, Band, Intervals, Line, Mark, points
 from modelspec.verbs.fitted import Fitted
 from modelspec.verbs.focus import labels_of, settings
 from modelspec.verbs.plot.diagnostics import kept_share, marked, models
@@ -35,7 +35,7 @@ from modelspec.verbs.plot.parts import (
     response,
     scattered,
 )
-from modelspec.verbs.plot.shares import event_of
+from modelspec.verbs.plot.shares import chance_of
 
 _STEPS = 100
 _MOST_CURVES = 300
@@ -77,16 +77,15 @@ def _setting(frame: Frame, name: str, chosen: Mapping[str, Column], across: bool
     if across:
         ends = _numbers(chosen.get(name, column))
         return _Setting(name, Numbers(np.linspace(np.nanmin(ends), np.nanmax(ends), _STEPS), column.kind), False)
-    quartiles = np.unique(Values(column.values, frame.counts).quantile(0.25, 0.5, 0.75))
+    values = Values(column.values[~column.missing()], None if frame.counts is None else frame.counts[~column.missing()])
+    decimals = 0 if column.kind == "date" else 2 - int(np.floor(np.log10(values.sd or 1)))
+    quartiles = np.unique(values.quantile(0.25, 0.5, 0.75).round(decimals))
     return _Setting(name, chosen.get(name, Numbers(quartiles, column.kind)), False)
 
 
 def _up(frame: Frame) -> Axis:
     outcome = response(frame)
-    if outcome.kind is Kind.NUMERIC:
-        return axis_of(outcome)
-    what = event_of(frame) if outcome.kind is Kind.BINARY else name_of(outcome)
-    return Axis(f"Probability of {what}", "percent", limits=(-0.03, 1.03))
+    return axis_of(outcome) if outcome.kind is Kind.NUMERIC else Axis(chance_of(frame), "percent")
 
 
 def chart(fitted: Fitted, names: Sequence[str], within: Sequence[str], sheet: Sheet) -> Chart:
@@ -125,24 +124,18 @@ def chart(fitted: Fitted, names: Sequence[str], within: Sequence[str], sheet: Sh
         values = listing(f"{name} = {_rounded(value)}" for name, value in held.items() if len(value) == 1)
         own = frame.strata and held.keys() - chosen.keys()
         said.append("Other variables are at the stratum's mean or commonest level." if own else f"Held at {values}.")
+    said += [f"{each.name} is at its quartiles." for each in conditions if not (each.are_levels or each.name in chosen)]
     sheet.captions[:0] = said
     by = f" by {listing(within)}" if within else ""
-    described = (
-        f"Fitted {_up(frame).label} against {listing(names)}{by}{each_stratum(frame)}, from {fitted.plan.formula.label}"
-    )
+    described = f"{_up(frame).label} as fitted against {listing(names)}{by}{each_stratum(frame)}"
     legend = name_of(response(frame)) if fitted.first.outcomes else hue.name if hue else ""
     return Chart(described, panels, len(names) if 1 < len(names) <= 4 and len(panels) > len(names) else 0, legend)
 
 
 def _rounded(value: Column) -> str:
-    plain = isinstance(value, Numbers) and value.kind == "number" and abs(value.values[0]) < 1e4
-    return (
-        f"{_numbers(value)[0]:.4g}"
-        if plain
-        else labels_of(value)[0].split(" ")[0]
-        if value.kind == "date"
-        else labels_of(value)[0]
-    )
+    if isinstance(value, Numbers) and value.kind == "number" and abs(value.values[0]) < 1e4:
+        return f"{value.values[0]:.4g}"
+    return labels_of(value)[0][: 10 if value.kind == "date" else None]
 
 
 def _marks(
@@ -227,7 +220,7 @@ def _data(
         x = x[rows]
     y, mass = y[rows], mass_of(model.frame)[rows]
     if not binary:
-        return marked(x, y, mass, kept_share(fitted, model)[rows], tone, label)
+        return marked(x, y, mass, kept_share(fitted, model)[rows], tone, label, across.are_levels or count > 1)
     sample = Values(x, mass).sample
     edges = sample.values if len(sample.values) <= 2 * _CLASSES else sample.quantile(np.arange(1, _CLASSES) / _CLASSES)
     total, across_sum, up_sum = (np.bincount(np.searchsorted(edges, x), mass * each) for each in (1, x, y))
@@ -244,9 +237,8 @@ def _many(fitted: Fitted, across: _Setting, chosen: Mapping[str, Column], sheet:
         held = {**grid.typical(model.frame), **chosen, across.name: replace(across.values, values=at)}  # type: ignore[call-arg]
         y = model.family.link.inverse(model.linear_predictor(frame_at(model.frame, grid.expand(held))))
         curves.append(np.c_[[at, y], [np.nan, np.nan]])
-    marks: list[Mark] = [Line(*np.concatenate(curves, axis=1)[:2], style="faint")]  # type: ignore[misc]
-    if len(inputs := grid.inputs(frame)) == 1 and response(frame).kind is Kind.NUMERIC:
-        marks.insert(0, points(_numbers(inputs[across.name]), frame.y, mass_of(frame), tone=MUTED))
+    x, y = np.concatenate(curves, axis=1)
+    marks = [Line(x, y, "faint")]
     sheet.captions.append(f"{fitted.plan.method.title}: each line is one stratum's fit.")
-    described = f"Fitted {_up(frame).label} against {across.name}, as one line{each_stratum(frame)[1:]}"
+    described = f"{_up(frame).label} as fitted against {across.name}, as one line{each_stratum(frame)[1:]}"
     return Chart(described, [Panel(marks, number_axis(across.name, across.values), _up(frame))])

@@ -67,15 +67,19 @@ def chart(output: Output, sheet: Sheet, one_sample: bool = False) -> Chart:
     for row in slopes:
         groups.setdefault((terms[row] if series else "", scales[terms[row]]), []).append(row)
 
+    places = {label: place for place, label in enumerate(dict.fromkeys(series or ()))}
     panels: list[Panel] = []
     for (title, scale), rows in sheet.first(list(groups.items()), 12, "terms"):
         axis = Axis(scale.label, "log" if scale.log else "linear", free=True)
-        estimate, lower, upper = values[:, rows]
-        panel = forest([(series or terms)[row] for row in rows], estimate, lower, upper, axis, scale.null, title)
+        labels, own = [terms[row] for row in rows], values[:, rows]
+        if series:  # every panel has every row
+            labels, own = list(places), np.full((3, len(places)), np.nan)
+            own[:, [places[series[row]] for row in rows]] = values[:, rows]
+        panel = forest(labels, own[0], own[1], own[2], axis, scale.null, title)
         label = heading + ", ranked" * (not panel.y.levels) if heading else panel.y.label
         panels.append(replace(panel, y=replace(panel.y, label=label)))
-    sides = "one-sided " * (output.alternative != "two_sided" and not table.two_sided)
-    said = f"{table.title or output.title}, with {sides}{interval(output.level)}s"
+    what = table.title or ("Estimates" if "model" in table.columns else output.title)
+    said = f"{what}, with {interval(output.level, 'two_sided' if table.two_sided else output.alternative)}s"
     sheet.captions.append(f"{said}.")
     if np.isnan(values[0, slopes]).any():
         sheet.captions.append("A row without a point has no estimate.")

@@ -220,6 +220,6 @@ def one_sample(analysis: Analysis, sheet: Sheet) -> Chart:
         estimate, lower, upper = (np.asarray(table.columns[name])[rows] for name in ("estimate", "lower", "upper"))
         marks = [*panel.marks, Intervals(np.full(len(estimate), 1.08 * top), estimate, lower, upper, True, tone=INK)]
         panels.append(replace(panel, marks=marks + [Rule(null, vertical=True, tone=INK)] * tested))
-    said = f"the {quantity}, with its {interval(plan.level)}"
+    said = f"the {quantity}, with its {interval(plan.level, plan.side)}"
     sheet.captions.append(f"Above the bars is {said}{'; the dashed line is the null value' * tested}.")
     return replace(chart, description=f"{chart.description}, and {said}", panels=panels)

@@ -111,8 +111,8 @@ def as_levels(variable: Variable) -> Variable:
     return Variable(variable.node, Kind.FACTOR, labels) if variable.kind is Kind.NUMERIC else variable
 
 
-def interval(level: float) -> str:
-    return f"{percent(level)}% interval"
+def interval(level: float, side: str = "two_sided") -> str:
+    return f"{'one-sided ' * (side != 'two_sided')}{percent(level)}% interval"
 
 
 def each_stratum(frame: Frame) -> str:

@@ -82,7 +82,7 @@ def _of_verb(output: Output, request: Request) -> Menu:
 
 
 def _fitted(request: Request, kind: str, sheet: Sheet) -> Chart:
-    """Several distributions come in order of AIC."""
+    """The likelihood is that of the distribution with the least AIC."""
     options, found = _options(request), []
     frames = variables_of(request).frames()
     for frame in frames:

@@ -69,8 +69,10 @@ def pairs(frame: Frame, sheet: Sheet, output: Output | None = None) -> Chart:
         for place, (across, x) in enumerate(zip(variables, columns, strict=True)):
             if place == row:
                 values = Values(x[~np.isnan(x)], mass[~np.isnan(x)])
-                marks = [distributions.bars(values, distributions.breaks([values]))] if values.n else []
-                marks = [replace(each, tone=MUTED if strata else 0) for each in marks]
+                marks = []
+                if values.n:
+                    edges = distributions.breaks([values])
+                    marks = [replace(distributions.bars(values, edges), tone=MUTED if strata else 0)]
                 panels.append(Panel(marks, axis_of(across), replace(hidden, label=name_of(up) * (row == 0))))
             elif place > row and output:
                 panels.append(Panel(_correlations(output, up, across, len(labels)), hidden, hidden))
@@ -92,7 +94,7 @@ def _correlations(output: Output, first: Variable, second: Variable, count: int)
     marks: list[Mark] = []
     for row in np.flatnonzero(np.asarray(table.columns["term"]) == f"{first.label}, {second.label}"):
         r, tone = table.columns["estimate"][row], 0 if table.stratum is None else table.stratum[row]
-        text = "NA" if r != r else f"{r:.2f}".replace("-", "−")
+        text = "NA" if r != r else f"{r:z.2f}".replace("-", "−")
         up = 0.5 - (tone - (count - 1) / 2) * min(0.2, 0.9 / count)
         marks.append(Tags(np.array([0.5]), np.array([up]), [text], centred=True, tone=tone if count > 1 else INK))
     return marks

@@ -43,9 +43,12 @@ def categorical(frame: Frame) -> Frame:
     return replace(frame, response=as_levels(response(frame)))
 
 
-def event_of(frame: Frame) -> str:
+def chance_of(frame: Frame, word: str = "Probability") -> str:
+    """An axis's label. Of two outcomes it names the event."""
     outcome = response(frame)
-    return name_of(outcome) if frame.trials is not None else f"{name_of(outcome)} = {outcome.levels[1]}"
+    if frame.trials is not None:
+        return f"{word} ({name_of(outcome)})"
+    return f"{word} of {name_of(outcome)}" + (f" = {outcome.levels[1]}" if outcome.kind is Kind.BINARY else "")
 
 
 def _commonest(totals: Floats, most: int) -> np.ndarray:
@@ -75,8 +78,10 @@ def count_panels(frame: Frame, sheet: Sheet, most: int = PANELS) -> list[Panel]:
 def bar(frame: Frame, level: float, sheet: Sheet) -> Chart:
     """Each outcome's share of each group, with Wilson's interval. Of two outcomes, the event alone."""
     binary = response(frame).kind is Kind.BINARY and bool(frame.predictors)
-    name, by = event_of(frame) if binary else name_of(response(frame)), " and ".join(map(name_of, frame.predictors))
+    name, by = name_of(response(frame)), " and ".join(map(name_of, frame.predictors))
     described = f"Bar chart of the shares of {name}{by and f' by {by}'}{each_stratum(frame)}"
+    within = f"Share within {name_of(frame.predictors[0])}" if by else "Share"
+    up = Axis(chance_of(frame, "Share") if binary else within, "percent", limits=(0, None))
     frame = categorical(frame)
     frame = into_strata(frame, frame.predictors[1:])
     outcome, totals = response(frame), tally(frame.pooled())
@@ -95,11 +100,9 @@ def bar(frame: Frame, level: float, sheet: Sheet) -> Chart:
         for tone, (share, lower, upper) in enumerate(found.transpose(2, 0, 1) if by else [found[:, 0]]):
             count = len(outcomes) if by else 1
             at, label = np.arange(len(share)) + dodged(tone, count), outcome.levels[outcomes[tone]] * (count > 1)
-            marks.append(Bars(at, np.nan_to_num(share), 0.8 / count if count > 1 else 0.6, tone=tone, label=label))
+            width = 0.8 / count if count > 1 else 0.6
+            marks.append(Bars(at, np.nan_to_num(share), width, pale=count == 1, tone=tone, label=label))
             marks.append(Intervals(at, np.full(len(at), np.nan), lower, upper, tone=INK))
-        up = Axis(
-            f"Share with {name}" if binary else f"Share within {by}" if by else "Share", "percent", limits=(0, None)
-        )
         panels.append(Panel(marks, across, up, title))
     sheet.captions.append(f"Lines show Wilson's {interval(level)} for each share.")
     return Chart(described, panels, legend=name)
