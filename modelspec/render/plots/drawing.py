@@ -67,7 +67,7 @@ def compose(chart: Chart) -> Any:
         figure.supylabel(style.fitted(panels[0].y.label, 60), fontsize=9)
     if keys:
         labels = [style.fitted(label, 20, 3) for label in keys]
-        handles = [tuple(each) for each in keys.values()]
+        handles: list[Any] = [tuple(each) for each in keys.values()]
         title = style.fitted(chart.legend, 18)
         figure.legend(handles, labels, title=title, loc="outside right center", alignment="left")
     if caption:

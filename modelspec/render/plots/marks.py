@@ -106,12 +106,12 @@ def points(x: Floats, y: Floats, mass: Floats | None = None, **style: Any) -> Po
     x, y, mass = x[known], y[known], np.ones(known.sum()) if mass is None else mass[known]
     if len(x) > _CROWD:
         cell = _cells(x) * (_GRID + 1) + _cells(y)
-        total = np.bincount(cell, mass)
+        total = np.bincount(cell, mass).astype(float)
         held = np.flatnonzero(total)
         across, up = (np.bincount(cell, mass * each)[held] / total[held] for each in (x, y))
         return Points(across, up, total[held], len(held) > _CROWD / 10, **style)
     places, which = np.unique(x + 1j * y, return_inverse=True)
-    return Points(places.real, places.imag, np.bincount(which, mass, len(places)), **style)
+    return Points(places.real, places.imag, np.bincount(which, mass, len(places)).astype(float), **style)
 
 
 def _cells(values: Floats) -> Any:

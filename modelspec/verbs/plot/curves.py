@@ -11,7 +11,7 @@ from modelspec.design.frame import Frame
 from modelspec.errors import DataError
 from modelspec.numerics.distributions import Law, Sample
 from modelspec.numerics.power import Design
-from modelspec.numerics.proportions import likelihood_interval
+from modelspec.numerics.proportions import binomial_root, likelihood_interval
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
 from modelspec.render.plots.marks import MUTED, Intervals, Line, Mark, Rule, Tags
 from modelspec.results.blocks import Output
@@ -44,11 +44,9 @@ def proportion(frame: Frame, level: float, sheet: Sheet) -> Chart:
         marks: list[Mark] = [_cutoff(level, sheet)]
         for tone, (label, (rest, k)) in enumerate(zip(labels, shares.tally(part)[:, :, None], strict=True)):
             if (n := rest + k) > 0:
-                p = np.union1d(np.linspace(*np.ravel(likelihood_interval(k, n, _REACH))[:2], 200), k / n)  # type: ignore[call-overload]
-                logs = special.xlogy(k, p * n / np.maximum(k, 1e-300)) + special.xlogy(
-                    rest, (1 - p) * n / np.maximum(rest, 1e-300)
-                )
-                marks.append(Line(p, np.exp(logs), tone=tone, label=label))
+                low, high = likelihood_interval(k, n, _REACH)
+                p = np.union1d(np.linspace(low, high, 200), k / n)
+                marks.append(Line(p, np.exp(-(binomial_root(k, n, p, 1 - p) ** 2) / 2), tone=tone, label=label))
         panels.append(Panel(marks, Axis(event), _RELATIVE, title))
     legend = name_of(frame.predictors[0]) if few else ""
     return Chart(f"Likelihood curve: {event}{legend and f' by {legend}'}{described}", panels, legend=legend)
@@ -121,7 +119,7 @@ def power(output: Output, design: Design, by_effect: bool, sheet: Sheet) -> Char
     alphas = len(set(rows["alpha"].tolist())) > 1
     for tone, (value, alpha) in enumerate(sheet.first(curves, COLOURS, "curves")):
         label = f"{other} = {value:.4g}" + f", alpha = {alpha:.3g}" * alphas
-        y = design.power(*((value, x) if by_effect else (x, value)), alpha, output.alternative)  # type: ignore[call-arg, arg-type]
+        y = design.power(*((value, x) if by_effect else (x, value)), alpha, output.alternative)  # type: ignore[call-arg]
         own = (rows[other] == value) & (rows["alpha"] == alpha)
         marks += [
             Line(x, y, tone=tone, label=label * (len(curves) > 1)),

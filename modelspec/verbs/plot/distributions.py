@@ -61,7 +61,8 @@ def breaks(samples: Sequence[Values], bins: int | None = None) -> Floats:
     """Round edges, near Freedman and Diaconis's width. Narrow bars of whole numbers end halfway between two."""
     low, high = window(samples)
     if high - low <= NOISE * abs(high):
-        return np.array([low, high]) + np.array([-0.5, 0.5]) * max(1, abs(high) * 1e-6)
+        half = max(0.5, abs(high) * 1e-6)
+        return np.array([low - half, high + half])
     if bins:
         return np.linspace(low, high, bins + 1)
     largest = max(samples, key=lambda each: each.n)
@@ -71,8 +72,8 @@ def breaks(samples: Sequence[Values], bins: int | None = None) -> Floats:
     width = unit * min((1, 2, 5, 10), key=lambda step: abs(np.log(step * unit / rough)))
     if width <= 5 and not any((each.sample.values % 1).any() for each in samples):
         width = 1 if high - low <= min(25, largest.n / 2) else max(width, 1)
-        return np.arange(low // width, high // width + 2) * width - 0.5  # type: ignore[no-any-return]
-    return np.arange(floor(low / width + 1e-9), ceil(high / width - 1e-9) + 1) * width  # type: ignore[no-any-return]
+        return np.arange(low // width, high // width + 2) * width - 0.5
+    return np.arange(floor(low / width + 1e-9), ceil(high / width - 1e-9) + 1) * width
 
 
 def bars(values: Values, edges: Floats) -> Bars:
@@ -124,7 +125,7 @@ def _law_densities(batch: Batch, low: float, high: float, ceiling: float) -> lis
 def kernel_density(values: Values, ends: Floats) -> tuple[Floats, Floats]:
     """Gaussian, with Silverman's bandwidth, as R's `density`."""
     x, counts = values.sample.values, values.sample.counts
-    spread = min(values.sd, np.ptp(values.quantile(0.25, 0.75)) / 1.34) or values.sd or abs(x[0]) or 1
+    spread = min(values.sd, float(np.ptp(values.quantile(0.25, 0.75))) / 1.34) or values.sd or abs(x[0]) or 1
     bandwidth = 0.9 * spread * values.n**-0.2
     # With long tails an even grid would step over the peak.
     at = np.linspace(max(x[0], ends[0]) - 3 * bandwidth, min(x[-1], ends[1]) + 3 * bandwidth, 400)

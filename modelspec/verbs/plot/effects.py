@@ -1,7 +1,6 @@
 """What a model says of one variable: its curve and band, over the data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -53,6 +52,14 @@ class _Setting(NamedTuple):
     def labels(self) -> list[str]:
         return labels_of(self.values)
 
+    def only(self, place: int) -> "_Setting":
+        return self._replace(values=self.values.take(np.array([place])))
+
+    def at(self, values: Floats) -> Numbers:
+        """Other values of a quantity."""
+        assert isinstance(self.values, Numbers)
+        return Numbers(values, self.values.kind)
+
 
 def natural(frame: Frame) -> tuple[list[str], list[str]]:
     """The inputs to draw against and those to draw within, when the statement names none."""
@@ -90,7 +97,7 @@ def _up(frame: Frame) -> Axis:
 
 def chart(fitted: Fitted, names: Sequence[str], within: Sequence[str], sheet: Sheet) -> Chart:
     """A panel for each of `names` and each stratum. The first of `within` gets colours, and the others panels."""
-    frame, level = fitted.frame, fitted.plan.level
+    frame = fitted.frame
     chosen, names = settings(sheet.at, frame), sheet.first(names, 12, "variables")
     for name, (keyword, values) in (sheet.at or {}).items():
         if len(values) > 1 and name not in (*names, *within):
@@ -109,27 +116,36 @@ def chart(fitted: Fitted, names: Sequence[str], within: Sequence[str], sheet: Sh
     panels = []
     for label, model in models(fitted, sheet, max(PANELS // (len(names) * len(combinations)), 1)):
         for places, across in product(combinations, acrosses):
-            fixed = [
-                each._replace(values=each.values.take(np.array([k]))) for each, k in zip(apart, places, strict=True)
-            ]
+            fixed = [each.only(k) for each, k in zip(apart, places, strict=True)]
             title = ", ".join(filter(None, [label, *(f"{each.name} = {each.labels[0]}" for each in fixed)]))
             marks = list(_marks(fitted, model, across, hue, fixed, chosen, sheet))
             axis = Axis(across.name, levels=tuple(across.labels)) if across.are_levels else None
             panels.append(Panel(marks, axis or number_axis(across.name, across.values), _up(frame), title))
 
-    banded = fitted.first.covariance is not None
-    said = [f"{fitted.plan.method.title}: the fit{f' and its pointwise {interval(level)}' * banded}."]
-    held = {name: value for name, value in (grid.typical(frame) | chosen).items() if name not in within}
-    if held := {name: value for name, value in held.items() if len(names) > 1 or name not in names}:
-        values = listing(f"{name} = {_rounded(value)}" for name, value in held.items() if len(value) == 1)
-        own = frame.strata and held.keys() - chosen.keys()
-        said.append("Other variables are at the stratum's mean or commonest level." if own else f"Held at {values}.")
-    said += [f"{each.name} is at its quartiles." for each in conditions if not (each.are_levels or each.name in chosen)]
-    sheet.captions[:0] = said
+    sheet.captions[:0] = _caption(fitted, names, conditions, chosen)
     by = f" by {listing(within)}" if within else ""
     described = f"{_up(frame).label} as fitted against {listing(names)}{by}{each_stratum(frame)}"
     legend = name_of(response(frame)) if fitted.first.outcomes else hue.name if hue else ""
     return Chart(described, panels, len(names) if 1 < len(names) <= 4 and len(panels) > len(names) else 0, legend)
+
+
+def _caption(
+    fitted: Fitted, names: Sequence[str], conditions: Sequence[_Setting], chosen: Mapping[str, Column]
+) -> list[str]:
+    band = f" and its pointwise {interval(fitted.plan.level)}" * (fitted.first.covariance is not None)
+    said = [f"{fitted.plan.method.title}: the fit{band}."]
+    said += [f"{each.name} is at its quartiles." for each in conditions if not (each.are_levels or each.name in chosen)]
+    varied = [each.name for each in conditions] + list(names if len(names) == 1 else ())
+    held = {name: value for name, value in _held(fitted.frame, chosen).items() if name not in varied}
+    if fitted.frame.strata and held.keys() - chosen.keys():
+        said.append("Other variables are at the stratum's mean or commonest level.")
+        held = {name: value for name, value in held.items() if name in chosen}
+    return said + [f"Held at {listing(f'{name} = {_rounded(value)}' for name, value in held.items())}."] * bool(held)
+
+
+def _held(frame: Frame, chosen: Mapping[str, Column]) -> dict[str, Column]:
+    """One value for each input, as `predict` has them."""
+    return grid.typical(frame) | {name: value for name, value in chosen.items() if len(value) == 1}
 
 
 def _rounded(value: Column) -> str:
@@ -149,14 +165,13 @@ def _marks(
 ) -> Iterator[Mark]:
     own, conditions = grid.inputs(model.frame), [*fixed, *filter(None, [hue])]
     taken = {across.name, *(each.name for each in conditions)}
-    held = {name: value for name, value in (grid.typical(model.frame) | dict(chosen)).items() if name not in taken}
-    held = {name: value if len(value) == 1 else grid.typical(model.frame)[name] for name, value in held.items()}
+    held = {name: value for name, value in _held(model.frame, chosen).items() if name not in taken}
     x = _numbers(own[across.name])
     y = _observed(model, own, held, sheet) if all(each.are_levels for each in conditions) else None
     count = len(response(model.frame).levels) if model.outcomes else len(hue.values) if hue else 1
 
     for tone, label in enumerate(hue.labels if hue else [""]):
-        here = [*fixed, *([hue._replace(values=hue.values.take(np.array([tone])))] if hue else [])]
+        here = [*fixed, *([hue.only(tone)] if hue else [])]
         rows: Mask = np.ones(model.frame.size, dtype=bool)
         for each in here:
             rows &= _numbers(own[each.name]) == _numbers(each.values)[0] if each.are_levels else True
@@ -169,7 +184,7 @@ def _marks(
                 if across.name in chosen
                 else np.linspace(np.nanmin(x[rows]), np.nanmax(x[rows]), _STEPS)
             )
-            values = replace(values, values=at)  # type: ignore[call-arg]
+            values = across.at(at)
         if y is not None:
             yield from _data(fitted, model, across, x, y, rows, (tone, count, label), sheet)
         at_points = grid.expand({across.name: values, **{each.name: each.values for each in here}, **held})
@@ -225,7 +240,7 @@ def _data(
     edges = sample.values if len(sample.values) <= 2 * _CLASSES else sample.quantile(np.arange(1, _CLASSES) / _CLASSES)
     total, across_sum, up_sum = (np.bincount(np.searchsorted(edges, x), mass * each) for each in (1, x, y))
     sheet.captions.append(f"Points are the shares observed in classes of {across.name}.")
-    return [points(across_sum / total, up_sum / total, total, tone=tone, label=label)]
+    return [points(across_sum / total, up_sum / total, total.astype(float), tone=tone, label=label)]
 
 
 def _many(fitted: Fitted, across: _Setting, chosen: Mapping[str, Column], sheet: Sheet) -> Chart:
@@ -234,7 +249,7 @@ def _many(fitted: Fitted, across: _Setting, chosen: Mapping[str, Column], sheet:
     for _, model in models(fitted, sheet, _MOST_CURVES):
         x = _numbers(chosen.get(across.name, grid.inputs(model.frame)[across.name]))
         at = np.linspace(np.nanmin(x), np.nanmax(x), 25)
-        held = {**grid.typical(model.frame), **chosen, across.name: replace(across.values, values=at)}  # type: ignore[call-arg]
+        held = {**_held(model.frame, chosen), across.name: across.at(at)}
         y = model.family.link.inverse(model.linear_predictor(frame_at(model.frame, grid.expand(held))))
         curves.append(np.c_[[at, y], [np.nan, np.nan]])
     x, y = np.concatenate(curves, axis=1)

@@ -22,13 +22,13 @@ class _Scale(NamedTuple):
 
 
 def table_of(output: Output) -> Table | None:
-    """The estimates, if they have intervals. A GLM's are shown as ratios."""
+    """A GLM's estimates are shown as ratios."""
     table = output.table("ratios") if output.method not in ("means", "margins") else None
     table = table or output.table("estimates")
-    return table if table and set(_COLUMNS) <= table.columns.keys() else None
+    return table if table and "estimate" in table.columns else None
 
 
-def _scale(output: Output, table: Table, term: str, one_sample: bool) -> _Scale:
+def _scale(output: Output, table: Table, term: str, untested: bool) -> _Scale:
     if table.name == "ratios":
         return _Scale(table.headers.get("estimate", "Ratio"), 1, True)
     if output.method == "two_proportions":
@@ -36,7 +36,7 @@ def _scale(output: Output, table: Table, term: str, one_sample: bool) -> _Scale:
     if table.hypothesis:
         quantity, null = table.hypothesis
         label = quantity.split(" (")[0]
-        return _Scale(label[0].upper() + label[1:], None if one_sample else null, quantity.startswith("ratio"))
+        return _Scale(label[0].upper() + label[1:], None if untested else null, quantity.startswith("ratio"))
     label = {"Coefficients": "Coefficient", "Marginal means": "Marginal mean"}.get(table.title, "Estimate")
     return _Scale(label, None if output.method in _LEVELS else 0)
 
@@ -52,17 +52,18 @@ def _labels(table: Table) -> list[str]:
     return [", ".join(row) for row in zip(*([columns["term"]] if "term" in columns else []), *parts, strict=True)]
 
 
-def chart(output: Output, sheet: Sheet, one_sample: bool = False) -> Chart:
-    """With strata or several models, a panel for each term and a row for each of those. `one_sample` hides the null."""
+def chart(output: Output, sheet: Sheet, untested: bool = False) -> Chart:
+    """With strata or several models, a panel for each term and a row for each of those. `untested` hides the null."""
     table = table_of(output)
     assert table
-    terms, values = _labels(table), np.array([table.columns[name] for name in _COLUMNS], dtype=float)
+    terms = _labels(table)
+    values = np.array([table.columns.get(name, np.full(len(table), np.nan)) for name in _COLUMNS], dtype=float)
     series = [str(each) for each in table.columns["model"]] if "model" in table.columns else None
     if output.strata and table.stratum is not None:
         series = [", ".join(output.strata.of(s).values()) for s in table.stratum.tolist()]
     heading = ", ".join(output.strata.names) if output.strata else ""
     slopes = [row for row, term in enumerate(terms) if "(Intercept)" not in term] or range(len(terms))
-    scales = {term: _scale(output, table, term, one_sample) for term in set(terms)}
+    scales = {term: _scale(output, table, term, untested) for term in set(terms)}
     groups: dict[tuple[str, _Scale], list[int]] = {}
     for row in slopes:
         groups.setdefault((terms[row] if series else "", scales[terms[row]]), []).append(row)
@@ -79,7 +80,8 @@ def chart(output: Output, sheet: Sheet, one_sample: bool = False) -> Chart:
         label = heading + ", ranked" * (not panel.y.levels) if heading else panel.y.label
         panels.append(replace(panel, y=replace(panel.y, label=label)))
     what = table.title or ("Estimates" if "model" in table.columns else output.title)
-    said = f"{what}, with {interval(output.level, 'two_sided' if table.two_sided else output.alternative)}s"
+    side = "two_sided" if table.two_sided else output.alternative
+    said = f"{what}, with {interval(output.level, side)}s" if "lower" in table.columns else what
     sheet.captions.append(f"{said}.")
     if np.isnan(values[0, slopes]).any():
         sheet.captions.append("A row without a point has no estimate.")

@@ -22,7 +22,7 @@ from modelspec.verbs.variables import Variables
 
 Menu = dict[str, Callable[[Sheet], Chart]]
 _FEW = 30  # distinct numbers can be shown as categories
-_WITHOUT_INTERVALS = ("kruskal_wallis", "friedman", "repeated_anova", "bartlett", "levene")
+_WITHOUT_ESTIMATES = ("repeated_anova", "bartlett", "levene")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _categories(frame: Frame, level: float) -> Menu:
     return menu
 
 
-def of_variables(variables: Variables, level: float = 0.95) -> Subject:
+def of_variables(variables: Variables) -> Subject:
     frames, faults = [], []
     for node in variables.nodes:
         try:
@@ -62,7 +62,7 @@ def of_variables(variables: Variables, level: float = 0.95) -> Subject:
     if not frames:
         raise faults[0][1]
     if len(variables.nodes) == 1:
-        return _of_variable(frames[0], level)
+        return _of_variable(frames[0])
 
     def each(kind: str, sheet: Sheet) -> Chart:
         sheet.notes += [f"`{label}` is left out. {error.cause}" for label, error in faults]
@@ -83,19 +83,19 @@ def of_variables(variables: Variables, level: float = 0.95) -> Subject:
     return Subject("these variables", menu)
 
 
-def _of_variable(frame: Frame, level: float) -> Subject:
+def _of_variable(frame: Frame) -> Subject:
     variable, grouped = response(frame), into_groups(frame)
 
     def counts(sheet: Sheet) -> Chart:
         return Chart(f"Bar chart of {name_of(variable)}{each_stratum(frame)}", shares.count_panels(frame, sheet))
 
+    counted: Menu = {"bar": counts, "pie": partial(shares.pie, frame)}
     if variable.kind is not Kind.NUMERIC:
-        menu = _categories(grouped, level) | {"bar": counts, "pie": partial(shares.pie, frame)}
-        return Subject(f"the categorical `{variable.label}`", menu, frame)
+        return Subject(f"the categorical `{variable.label}`", _categories(grouped, 0.95) | counted, frame)
     menu = _shapes(frame) | {kind: _shapes(grouped)[kind] for kind in ("density", "ecdf", "box")}
     menu["scatter"] = partial(groups.chart, grouped, "scatter")
     if len(np.unique(frame.y[:1000])) <= _FEW and len(np.unique(frame.y)) <= _FEW:
-        menu |= {"bar": counts, "pie": partial(shares.pie, frame)}
+        menu |= counted
     return Subject(f"the numeric `{variable.label}`", menu, frame).led_by(*["box"] * (frame.width > PANELS))
 
 
@@ -136,19 +136,17 @@ def of_spec(plan: Plan, analysis: Callable[[], Analysis], written: bool = False)
         menu = _groups(plan, frame, analysis)
     if regression or not obstacle(plan):
         own = _model(plan, lambda: fitted(analysis(), "plot"))
-        menu = (
-            own | {kind: each for kind, each in menu.items() if kind not in own}
-            if regression
-            else menu | {kind: own[kind] for kind in ("diagnostics", "effects") if kind in own}
-        )
-    if plan.method.name not in _WITHOUT_INTERVALS:
-        unnulled = plan.layout is Layout.ONE_SAMPLE and "null" not in plan.options
-        menu["forest"] = lambda sheet: estimates.chart(analysis().output, sheet, unnulled)
+        # A comparison of groups is refitted as a model only for the kinds that need one.
+        first, rest = (own, menu) if regression else (menu, {k: own[k] for k in ("diagnostics", "effects") if k in own})
+        menu = first | {kind: draw for kind, draw in rest.items() if kind not in first}
+    if plan.method.name not in _WITHOUT_ESTIMATES:
+        untested = plan.layout is Layout.ONE_SAMPLE and "null" not in plan.options
+        menu["forest"] = lambda sheet: estimates.chart(analysis().output, sheet, untested)
     subject = Subject(f"this spec ({plan.method.title})", menu, frame)
-    if regression and written:
-        one = len(effects.natural(frame)[0]) == 1
-        return subject.led_by(*["forest"] * (frame.width > PANELS and not one), "scatter")
-    return subject.led_by(*["forest"] * (frame.width > (diagnostics.MOST_STRATA if regression else PANELS)))
+    if regression and written and (frame.width <= PANELS or len(effects.natural(frame)[0]) == 1):
+        return subject.led_by("scatter")
+    crowded = frame.width > (diagnostics.MOST_STRATA if regression else PANELS)
+    return subject.led_by("forest") if crowded else subject
 
 
 def _model(plan: Plan, model: Callable[[], Fitted]) -> Menu:

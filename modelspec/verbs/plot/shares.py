@@ -33,7 +33,7 @@ def tally(part: Frame) -> Floats:
     outcome = response(part)
     groups, codes = (len(part.predictors[0].levels), part.predictors[0].codes) if part.predictors else (1, 0)
     mass, width = mass_of(part), len(outcome.levels)
-    table = np.bincount(codes * width + outcome.codes, mass, groups * width).reshape(groups, width)
+    table = np.bincount(codes * width + outcome.codes, mass, groups * width).astype(float).reshape(groups, width)
     return table if part.weights is None else table * (part.cases()[0] / table.sum())
 
 
