@@ -178,3 +178,17 @@ def test_copies_of_a_row_in_one_cluster_add_no_precision(method):
     data = table(2000).assign(unit=np.arange(2000))
     once, twice = (fit("y ~ x + z", method, d, ", se=cluster(unit)") for d in (data, pd.concat([data, data])))
     assert twice.tables["estimates"]["se"].to_numpy() == pytest.approx(once.tables["estimates"]["se"], rel=0.1)
+
+
+@pytest.mark.parametrize("terms", ["x", "x + z"])
+def test_theil_sen_does_not_care_how_far_out_an_outlier_is(terms):
+    near, far = (table().assign(y=lambda d, by=by: d.y + by * (d.index < 5)) for by in (1e3, 1e13))
+    assert estimates(f"y ~ {terms}", "theil_sen", far, "se") == pytest.approx(
+        estimates(f"y ~ {terms}", "theil_sen", near, "se")
+    )
+
+
+@pytest.mark.parametrize("method", METHODS[len(SEARCHED) :])
+def test_an_exact_fit_of_all_rows_has_no_p_value(method):
+    found = fit("y ~ x + z", method, table().assign(y=lambda d: 0.1 + 0.7 * d.x + d.z / 3)).to_dict()
+    assert [row["p"] for row in found["tables"]["estimates"]] == [None] * 3

@@ -101,7 +101,7 @@ def lad(
         spread = scores if se == "cluster" else np.full(len(points), np.sqrt(tau * (1 - tau)))
         inference = sandwich(data, b, spread, density, se, ci, alternative)
         if se == "hc0":
-            inference = replace(inference, facts={"Standard errors": "Powell's kernel sandwich"})
+            inference = replace(inference, facts={"Intervals": "Powell's kernel sandwich"})
         if on_fit > 2 * data.rank + data.n / 10:
             notes.append(
                 f"{on_fit:,.0f} of the {data.n:,} rows lie exactly on the fit. With such ties the estimates move in "

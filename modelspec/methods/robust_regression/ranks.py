@@ -54,11 +54,9 @@ class TheilSen:
         else:
             b = np.zeros(0)
         residuals = y - (fitted := x @ b)
-        intercept, noise = (
-            np.median(residuals),
-            100 * NOISE * float((np.abs(y) + np.abs(fitted))[:: len(y) // 999 + 1].mean()),
-        )
-        noise = min(noise, 1e-6 * np.abs(residuals - intercept)[:: len(y) // 999 + 1].mean() + noise * 1e-3)
+        intercept, some = np.median(residuals), slice(None, None, len(y) // 999 + 1)
+        size, spread = np.median([np.abs(y[some]) + np.abs(fitted[some]), np.abs(y[some] - np.median(y[some]))], axis=1)
+        noise = NOISE / 10 * size + (1e-12 if slopes else 1e-8) * spread  # backfitting stops at 1e-9
         return cls(x, np.r_[intercept, b] + 0.0, residuals - intercept, noise, slopes, settled)
 
 
@@ -68,7 +66,7 @@ def _influence(fit: TheilSen) -> Floats:
     return np.array([somers_d(bins(column), ranked)[1] for column in fit.x.T]).reshape(-1, len(ranked)).T
 
 
-def _invert(slopes: Slopes, se: float, df: float, level: float, side: Side) -> tuple[float, float]:
+def _invert(slopes: Slopes, se: np.floating, df: float, level: float, side: Side) -> tuple[float, float]:
     """The slopes at which Somers' D of the residuals is just significant (Newson 2006)."""
     rank = int(np.floor((slopes.size + 1) / 2 - t_critical(df, level, side) * se * slopes.size / 2)) - 1
     rank = min(rank, (slopes.size - 1) // 2) if level > 0.5 else rank
@@ -97,7 +95,7 @@ def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> I
         return Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
     df, influence = n - width - 1, _influence(fit)
     if fit.slopes:
-        se = float(np.linalg.norm(influence))
+        se = np.linalg.norm(influence)
         ends = _invert(fit.slopes, se, df, 0.95, "two_sided")
         reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
         influence *= np.mean(reach) / t_critical(df, 0.95) / se if se else 0
@@ -115,10 +113,8 @@ def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> I
     if not fit.slopes:
         return found
 
-    columns, at = (
-        {name: np.broadcast_to(c, b.shape).copy() for name, c in found.columns.items()},
-        np.flatnonzero(data.estimable)[1],
-    )
+    columns = {name: np.copy(column) for name, column in found.columns.items()}
+    at = np.flatnonzero(data.estimable)[1]
     ends = ends if (level, side) == (0.95, "two_sided") else _invert(fit.slopes, se, df, level, side)
     # The test inverts the interval, so slopes of exactly zero count for the null hypothesis.
     negative, positive = (2 * count / fit.slopes.size - 1 for count in fit.slopes.signs())
@@ -126,7 +122,7 @@ def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> I
     p = p_value(t_p(negative / se, df, "greater"), t_p(positive / se, df, "greater"), side)
     for name, value in {"statistic": statistic, "p": p, **bounds(*ends, side)}.items():
         columns[name][at] = value if se else np.nan
-    return replace(found, columns=columns, notes=[_TIED] * (ends[0] == ends[1]))
+    return replace(found, columns=columns | {"df": found.columns["df"]}, notes=[_TIED] * (ends[0] == ends[1]))
 
 
 def _estimate(design: Floats, y: Floats) -> Floats:

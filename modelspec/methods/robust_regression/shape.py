@@ -20,6 +20,7 @@ from modelspec.methods.shapes import Regression, aliased_note
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.matrix import of_array
+from modelspec.numerics.moments import NOISE
 from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
@@ -151,12 +152,15 @@ class RobustRegression(Regression):
             dispersion=summary.get("scale", np.nan) ** 2,
             robustness=robustness,
         )
-        residuals = model.residuals
+        quantiles = residual_quantiles(model.residuals, self.frame)
+        # A fit through some rows leaves them residuals of zero.
+        noise = 10 * NOISE * np.median(np.abs(model.fitted[:: self.n // 999 + 1]))
+        quantiles = replace(quantiles, columns={k: v if abs(v) > noise else 0.0 for k, v in quantiles.columns.items()})
         columns = {"term": names, **found.columns}
         varies = np.ndim(found.columns.get("df", 0))  # degrees of freedom print only where each term has its own
         shown = tuple(name for name in columns if name != "df") if inference and not varies else None
         tables = [
-            residual_quantiles(residuals * (np.abs(residuals) > 1e-12 * np.abs(self.frame.y)), self.frame),
+            quantiles,
             Table("estimates", columns, "Coefficients", shown=shown),
             Table("fit", dict(summary), "Fit", lines=lines),
         ]
