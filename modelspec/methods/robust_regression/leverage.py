@@ -79,7 +79,7 @@ class Outlyingness:
         counts = points.counts * (np.abs(fit.residuals) <= RESIDUAL_CUTOFF * raw)
         variance = counts @ fit.residuals**2 / max(counts.sum() - data.rank, 1)
         scale = np.sqrt(variance / trimmed_variance(float(special.chdtr(1, RESIDUAL_CUTOFF**2))))
-        return cls(fit.residuals[points.place] * points.unit, scale * points.unit, Leverage.of(data, random))
+        return cls(fit.residuals[points.place] * points.unit, float(scale * points.unit), Leverage.of(data, random))
 
     def off(self, cutoff: float = RESIDUAL_CUTOFF) -> Mask:
         return np.abs(self.residuals) > cutoff * self.scale

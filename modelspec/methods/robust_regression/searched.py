@@ -26,8 +26,8 @@ from modelspec.numerics.robust_fits.search import search, searcher
 _DRAWS = 1999
 _LARGE, _BLOCK, _BLOCKS = 10_000, 2000, 8
 _IN_BLOCKS = (
-    f"Above {_LARGE:,} rows a bootstrap of this fit draws from random blocks of {_BLOCK:,} rows, and shrinks their errors to the "
-    "size of the whole sample."
+    f"Above {_LARGE:,} rows a bootstrap of this fit draws from random blocks of {_BLOCK:,} rows, and shrinks their "
+    "errors to the size of the whole sample."
 )
 
 

@@ -158,7 +158,7 @@ class Slopes:
         if random is None:
             candidates, one = np.arange(ends[-1]), np.repeat(np.arange(n), looks)
         else:
-            candidates = np.sort(random.integers(ends[-1], size=min(10 * n, 200_000)))
+            candidates = np.sort(random.integers(ends[-1], size=min(2 * n + 2000, 200_000)))
             one = np.searchsorted(ends, candidates, "right")
         distance, way = ends[one] - candidates, np.sign(moves[one])
         other = one + way * distance
