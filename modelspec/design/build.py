@@ -10,6 +10,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.data.columns import Labels, Numbers, as_labels, cross
 from modelspec.design.evaluate import evaluate
 from modelspec.design.frame import Frame, Kind, Variable
+from modelspec.design.functions.arithmetic import concatenate
 from modelspec.design.scope import Basis, Scope, Value, column, common_length, logical, numbers, stretch
 from modelspec.design.variables import amounts, as_factor, classify, option_columns, with_event
 from modelspec.errors import DataError, SpecError, listing, plural
@@ -72,7 +73,7 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
     if isinstance(formula.response, List) or len(responses) > 1:
         assert formula.response
         shape = _with_totals if _is_counts(formula.response) else _lengthen
-        frame = shape(frame, formula.response, [variable(node) for node in responses])
+        frame = shape(frame, formula.response, [variable(node, response=True) for node in responses])
     elif frame.response and isinstance(frame.response.column, Basis):
         only = column(frame.response.column, responses[0])
         frame = replace(frame, response=classify(responses[0], only, only))
@@ -87,8 +88,13 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
 
 def learning_scope(options: Mapping[str, Keyword], scope: Scope) -> Scope:
     """The scope of a spec's variables, which knows the rows that where= keeps and the cases they stand for."""
-    kept = _where(options["where"].value, scope) if "where" in options else None
-    counts = numbers(evaluate(options["freq"], scope), options["freq"].value) if "freq" in options else None
+    counts = None
+    if "freq" in options:
+        given = evaluate(options["freq"], scope)
+        counts = numbers(
+            stretch(given, scope.data.rows) if scope.data and len(given) == 1 else given, options["freq"].value
+        )
+    kept = _where(options["where"].value, replace(scope, counts=counts)) if "where" in options else None
     learned = scope.learned if scope.replay else {}
     return Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned, scope.replay)
 
@@ -133,7 +139,10 @@ def _where(node: Node, scope: Scope) -> Mask:
         raise SpecError("`where=` needs one TRUE or FALSE for each row of a table.", "Compare a column.", node.span)
     kept: Mask = np.broadcast_to(condition == 1, scope.data.rows)
     if not kept.any():
-        raise NoRows("`where=` keeps no rows.", "Widen the condition; `describe` shows the values.", node.span)
+        mend = "Widen the condition; `describe` shows the values."
+        if np.isnan(condition).all():
+            mend = "It is NA in every row. Test for NA with is.na(x), and summarise with mean(x, na.rm=TRUE)."
+        raise NoRows("`where=` keeps no rows.", mend, node.span)
     return kept
 
 
@@ -223,18 +232,12 @@ def _lengthen(frame: Frame, node: Node, measures: Sequence[Variable]) -> Frame:
     """`[a, b, c] ~ terms` becomes `y ~ (terms) * time, id=row`."""
     if "id" in frame.extras:
         raise SpecError("In wide form each row is a subject.", "Remove id=.", frame.extras["id"][0].node.span)
-    frame = _settle_extras(frame)
+    # The measures go along as extras, so that they lose and repeat the rows that the frame does.
+    frame = _settle_extras(replace(frame, extras={**frame.extras, "measures": tuple(measures)}))
+    frame = frame.written_out()  # under freq=, each case is a subject of its own
+    extras = dict(frame.extras)
+    measures, frame = extras.pop("measures"), replace(frame, extras=extras)
     size, times = frame.size, len(measures)
-    if frame.counts is not None:  # each case is a subject of its own
-        rows = np.repeat(np.arange(size), frame.counts.astype(np.intp))
-        frame, measures = frame.written_out(), [measure.take(rows) for measure in measures]
-        size = frame.size
-    if all(isinstance(measure.column, Labels) for measure in measures):
-        levels = list(dict.fromkeys(level for measure in measures for level in measure.levels))
-        codes = [as_labels(column(each.column, each.node)).recode(levels).codes for each in measures]
-        stacked: Value = Labels(np.concatenate(codes), tuple(levels), "factor")
-    else:
-        stacked = Numbers(np.concatenate([numbers(each.column, each.node) for each in measures]))
 
     name = "time" + "." * any(each.label == "time" for each in frame.predictors)
     time = Labels(np.repeat(np.arange(times), size), tuple(each.label for each in measures), "factor")
@@ -243,11 +246,28 @@ def _lengthen(frame: Frame, node: Node, measures: Sequence[Variable]) -> Frame:
     long, last = frame.take(subjects), len(frame.predictors)
     return replace(
         long,
-        response=classify(node, stacked, stacked, response=True),
+        response=_end_to_end(node, measures),
         predictors=(*long.predictors, classify(Name(node.span, name), time, time)),
         terms=tuple(sorted([*frame.terms, (last,), *((*term, last) for term in frame.terms)], key=len)),
         extras={**long.extras, "id": (subject,)},
     )
+
+
+def _end_to_end(node: Node, measures: Sequence[Variable]) -> Variable:
+    """The one response that wide columns make, with the kind and levels that it would have in long form."""
+    labels = [each.column for each in measures if isinstance(each.column, Labels)]
+    if len(labels) < len(measures):
+        values = Numbers(np.concatenate([numbers(each.column, each.node) for each in measures]))
+        if all(isinstance(each.column, Numbers) and each.column.kind == "logical" for each in measures):
+            values = Numbers(values.values, "logical")
+        binary = all(each.kind is Kind.BINARY for each in measures)
+        return Variable(node, Kind.BINARY if binary else Kind.NUMERIC, values)
+    stacked = as_labels(concatenate(*labels))
+    fullest = max(labels, key=lambda each: len(each.levels))
+    if fullest.kind != "text":  # a declared order holds
+        stacked = stacked.recode(list(dict.fromkeys([*fullest.levels, *stacked.levels])))
+    stacked = Labels(stacked.codes, stacked.levels, "factor")
+    return classify(node, stacked, stacked, response=True)
 
 
 def _settle_extras(frame: Frame) -> Frame:
