@@ -67,6 +67,11 @@ class Scope:
         mend = suggest(name, [*self.data, *self.parameters], "The columns are")
         if name in mend and (spaced := [each for each in self.data if name in each.split()]):
             mend = f"A name with spaces goes in backticks: {quote(spaced[0])}."
+        line = node.span.source.text
+        if line[node.span.end :].lstrip().startswith("<-"):
+            mend = f"A spec is named with =, as in {quote(name)} = y ~ x."
+        elif line[: node.span.start].rstrip().endswith(("==", "!=")):
+            mend = f'Text goes in quotes: "{name}". {mend}'
         raise SpecError(f"There is no column `{name}`.", mend, node.span)
 
     def learn(self, node: Node, compute: Callable[[], T]) -> T:

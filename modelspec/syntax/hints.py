@@ -18,6 +18,12 @@ _SLIPS = [
     ('""', r'"', 'This """ is never closed.', 'End the inline data with """.'),
     (r"\d", r"%", "Percentages are not numbers here.", "Write 0.95 for 95%."),
     ("", r"%", "This is not an operator.", "Those with a percent sign are %in%, %% and %/%."),
+    (
+        r"^[\w.]+\([^~]*",
+        r"~",
+        "A spec is not passed to a function.",
+        "Write it alone: y ~ x, with options after commas.",
+    ),
     ("", r"~", "A spec has one `~`, outside any brackets.", "Write response ~ terms, and name it with =."),
     (r"[^,(]", r"[\w.]+\s*=(?!=)", "A comma is missing before this option.", "Write y ~ x, ci=0.9."),
     (r"=[^,~]*", r"=", "`=` gives a name or an option its value.", "Compare with ==, as in where=g == 1."),
@@ -26,6 +32,7 @@ _SLIPS = [
     (r"[<>=][^,]*", r"[<>]|[=!]=", "Comparisons cannot be chained.", "Write 1 < x & x < 5."),
     (r"[\w.)\]`]", r"\[", "Columns cannot be indexed.", "Choose rows with where=."),
     (r"[\w.)\]`\"']", r"[\w.`\"'(]", "An operator or a comma is missing before this.", _BACKTICKS),
+    (r"^describe", r"\|", "Variables are missing before the bar.", "A dot stands for every column: describe . | g"),
     ("", r"[)\]]", "This bracket closes nothing, or a value is missing before it.", "Remove it, or fill the gap."),
     ("", r"[-+*/^:|&,=<>]", "A name or a value is missing before this.", "Add it, or remove the stray sign."),
 ]
@@ -35,7 +42,8 @@ def diagnose(source: Source, position: int) -> SpecError:
     """The error for a parse that stopped at `position`."""
     before, after = source.text[:position].rstrip(), source.text[position:]
     bracket = _open_bracket(before)
-    if bracket is not None and (not after or "\n" in source.text[bracket:position] or after[0] in ")]~"):
+    unclosed = after.startswith("~") and _open_bracket(source.text) is not None
+    if bracket is not None and (not after or "\n" in source.text[bracket:position] or after[0] in ")]" or unclosed):
         opener = source.text[bracket]
         if after[:1] != _CLOSERS[opener]:
             span = Span(source, bracket, bracket + 1)

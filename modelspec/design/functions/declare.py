@@ -84,7 +84,12 @@ class Function:
             if name not in free or (isinstance(node, Keyword) and free[name].kind is inspect.Parameter.VAR_POSITIONAL):
                 mend = suggest(name, set(free) - {name}) or f"Write {self.usage}."
                 raise SpecError(f"{self.name}() does not take this argument.", mend, node.span)
-            checked = _CHECKS[free[name].annotation](value, node.value if isinstance(node, Keyword) else node)
+            try:
+                checked = _CHECKS[free[name].annotation](value, node.value if isinstance(node, Keyword) else node)
+            except SpecError as error:
+                if isinstance(node, Keyword) or free[name].default is inspect.Parameter.empty:
+                    raise
+                raise SpecError(error.cause, f"In this place it is `{name}` of {self.usage}.", error.span) from None
             if free[name].kind is inspect.Parameter.VAR_POSITIONAL:
                 positional.append(checked)
             else:
