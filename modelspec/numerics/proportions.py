@@ -99,14 +99,29 @@ def ratio_scores(k0: Floats, n0: Floats, k1: Floats, n1: Floats, z: float) -> Fl
     return found
 
 
+def shares_apart(k: Floats, n: Floats, difference: float) -> Floats:
+    """The likeliest two proportions, on the last axis, of which the second exceeds the first by `difference`."""
+    gap = np.array([0, difference])
+
+    def falling_score(first: Floats) -> Floats:
+        share = first[..., None] + gap
+        return ((n * share - k) / (share * (1 - share))).sum(axis=-1)  # type: ignore[no-any-return]
+
+    return crossing(falling_score, np.full(len(k), max(0, -difference)), min(1, 1 - difference))[:, None] + gap
+
+
+def change_se(lost: Floats, gained: Floats, n: Floats, change: Any) -> Floats:
+    """The SE of gained - lost among n pairs, if the true change in the proportion is `change` (Tango, 1998)."""
+    middle = (2 * n - gained + lost) * change - gained - lost
+    fitted = (np.sqrt(np.maximum(middle**2 + 8 * n * lost * change * (1 - change), 0)) - middle) / (4 * n)
+    return np.sqrt(np.maximum(n * (2 * fitted + change * (1 - change)), 0))  # type: ignore[no-any-return]
+
+
 def tango(lost: Floats, gained: Floats, n: Floats, z: float) -> Floats:
-    """Tango's (1998) score interval for the change in a proportion, from the pairs that differ among n."""
+    """Tango's score interval for the change in a proportion, from the pairs that differ among n."""
 
     def beyond(change: Floats) -> Floats:
-        middle = (2 * n - gained + lost) * change - gained - lost
-        fitted = (np.sqrt(np.maximum(middle**2 + 8 * n * lost * change * (1 - change), 0)) - middle) / (4 * n)
-        variance = np.maximum(n * (2 * fitted + change * (1 - change)), 0)
-        return np.array([[z], [-z]]) * np.sqrt(variance) - (gained - lost - n * change)  # type: ignore[no-any-return]
+        return np.array([[z], [-z]]) * change_se(lost, gained, n, change) - (gained - lost - n * change)  # type: ignore[no-any-return]
 
     return crossing(beyond, np.full((2, len(n)), -1.0), 1.0)
 

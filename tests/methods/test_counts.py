@@ -94,3 +94,39 @@ def test_goodness_of_fit_names_a_level_without_cases():
 def test_refusals(spec, words):
     with pytest.raises(modelspec.Error, match=words):
         modelspec.run(spec, frequencies([[9, 4, 7], [3, 8, 6]]))
+
+
+@pytest.mark.parametrize("k", [(39, 33), (0, 4), (0, 0), (50, 41)])
+@pytest.mark.parametrize("null", [-0.2, 0.1])
+def test_a_margin_is_tested_at_the_likeliest_proportions_that_far_apart(k, null):
+    k, n = np.array(k), np.array([50, 45])
+    shares = np.linspace(max(0, -null), min(1, 1 - null), 200_001)[:, None] + [0, null]
+    likelihoods = stats.binom.logpmf(k, n, shares.clip(0, 1)).sum(axis=1)
+    fitted, seen = shares[likelihoods.argmax()], k / n
+    gap = seen[1] - seen[0] - null
+    wanted = {
+        "score": gap / np.sqrt((fitted * (1 - fitted) / n).sum()),
+        "lrt": np.sign(gap) * np.sqrt(2 * (stats.binom.logpmf(k, n, seen).sum() - likelihoods.max())),
+    }
+    if k.any():
+        wanted["wald"] = gap / np.sqrt((seen * (1 - seen) / n).sum())
+    for test, z in wanted.items():
+        spec = f"k of n ~ g, null={null}, test={test}, alternative=greater"
+        rows = modelspec.run(spec, {"k": k, "n": n, "g": ["a", "b"]}).tables["estimates"]
+        assert rows["statistic"][0] == pytest.approx(z, rel=1e-4)
+        assert rows["p"][0] == pytest.approx(stats.norm.sf(rows["statistic"][0]))
+        assert rows["p"][1:].isna().all()
+
+
+def test_a_paired_margin_at_the_end_of_tangos_interval_is_just_rejected():
+    data = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [20, 12, 5, 30]}
+    lower = modelspec.run("[a, b] ~ 1, freq=n", data).tables["estimates"]["lower"][0]
+    assert modelspec.run(f"[a, b] ~ 1, freq=n, null={lower}", data).tables["estimates"]["p"][0] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"), [("b ~ a, null=0.1, test=exact", "no difference"), ("b ~ 1, null=[0.4, 0.6]", "of the event")]
+)
+def test_a_null_that_cannot_be_tested_is_refused(spec, words):
+    with pytest.raises(modelspec.SpecError, match=words):
+        modelspec.run(f"{spec}, freq=n", frequencies([[3, 4], [5, 6]]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import special
@@ -12,9 +12,14 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import SpecError
 from modelspec.methods.declare import Shape
+from modelspec.methods.options import Option, number
 from modelspec.numerics.tails import Side, tail
 
 FEW = 5  # an expected count below this strains the chi-squared approximation
+
+Margin = Annotated[
+    float, Option("The difference in proportions under the null hypothesis.", number(-1, 1), ("-0.1", "0.1"))
+]
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,11 @@ def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
     times = 1 if frame.counts is None else frame.counts
     both = [np.bincount(cells, times * cases, size) for cases in (frame.trials - frame.y, frame.y)]
     return np.stack(both, axis=-1).astype(float).reshape(shape)
+
+
+def check_margin(null: float, test: str) -> None:
+    if null and test == "exact":
+        raise SpecError("The exact test is of no difference, and `null=` asks for another.", "Remove one of them.")
 
 
 def critical(level: float, side: Side) -> float:

@@ -8,11 +8,12 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
+from modelspec.design.scope import Scope
 from modelspec.errors import SpecError
-from modelspec.methods.counts.crosstab import FEW, Crosstab, critical, sampling_variance
+from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, critical, sampling_variance
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
-from modelspec.methods.options import Alternative, Level, Option, choice, number
+from modelspec.methods.options import Alternative, Level, Option, choice, number, vector
 from modelspec.methods.population import Population, population_column, unsampled
 from modelspec.methods.subjects import complete
 from modelspec.numerics import proportions
@@ -20,8 +21,17 @@ from modelspec.numerics.exact_counts import binomial_p
 from modelspec.numerics.proportions import by_distinct_table
 from modelspec.numerics.tails import Side, bounds, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
+from modelspec.syntax.nodes import Node
 
-Share = Annotated[float, Option("The proportion under the null hypothesis.", number(0, 1), ("0.5", "0.25"))]
+
+def _share(node: Node, scope: Scope) -> float:
+    if len(vector(node, scope)) > 1:
+        cause = "The response has two levels, so `null=` is one number."
+        raise SpecError(cause, "Give the share of the event: the second level, unless event= picks the first.")
+    return number(0, 1)(node, scope)  # type: ignore[no-any-return]
+
+
+Share = Annotated[float, Option("The proportion under the null hypothesis.", _share, ("0.5", "0.25"))]
 Test = Annotated[str, choice("The test, with the interval that inverts it.", "score", "lrt", "exact", "wald")]
 PairedTest = Annotated[str, choice("McNemar's score test, or the binomial test of the changes.", "score", "exact")]
 
@@ -135,14 +145,20 @@ class Changes(Crosstab):
     r="mcnemar.test(correct=FALSE)",
 )
 def mcnemar(
-    pairs: Changes, *, test: PairedTest = "score", ci: Level = 0.95, alternative: Alternative = "two_sided"
+    pairs: Changes,
+    *,
+    test: PairedTest = "score",
+    null: Margin = 0,
+    ci: Level = 0.95,
+    alternative: Alternative = "two_sided",
 ) -> Findings:
     """McNemar's test without continuity correction, with Tango's interval and the odds ratio of the changes."""
+    check_margin(null, test)
     earlier, later = pairs.frame.extras["occasion"][0].levels
     lost, gained, n = pairs.counts[:, 1, 0], pairs.counts[:, 0, 1], pairs.counts.sum(axis=(1, 2))
     refusals = refuse((n == 0, "No subject has both outcomes.", "Keep more rows."))
     changed, term = lost + gained, f"{later} - {earlier}"
-    difference, z = (gained - lost) / n, (gained - lost) / np.sqrt(changed)
+    difference, z = (gained - lost) / n, (gained - lost - n * null) / proportions.change_se(lost, gained, n, null)
     se = np.sqrt(np.maximum(changed / n - difference**2, 0) / n)
     if test == "exact":
         found = {"p": binomial_p(gained, changed, 0.5, alternative)}
@@ -156,7 +172,7 @@ def mcnemar(
         "estimates",
         {"term": [term], **{name: column[:, None] for name, column in found.items()}},
         statistic="McNemar's X-squared",
-        hypothesis=Hypothesis(f"difference in proportions ({term})"),
+        hypothesis=Hypothesis(f"difference in proportions ({term})", null),
     )
 
     rows, columns = zip(*((first, second) for first in pairs.levels for second in pairs.outcomes), strict=True)
@@ -172,7 +188,7 @@ def mcnemar(
     effects = Table("effects", {"term": ["paired odds ratio", "Cohen's g"], **sizes}, "Effect size", two_sided=True)
     across = {"term": [term], "estimate": difference[:, None], "se": (se * np.sqrt(n / (n - 1)))[:, None]}
 
-    notes = [Note(changed == 0, "No subject's outcome changed, so there is nothing to test.")]
+    notes = [Note((changed == 0) & (null == 0), "No subject's outcome changed, so there is nothing to test.")]
     if test == "score":
         notes.append(Note((changed > 0) & (changed < 2 * FEW), "Under 10 changed, so p is rough. Try test=exact."))
     facts = {"Test": f"{'exact binomial' if test == 'exact' else 'score'} test, with Tango's interval"}

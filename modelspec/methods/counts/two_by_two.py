@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Kind
-from modelspec.methods.counts.crosstab import FEW, Crosstab, critical, sampling_variance
+from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, critical, sampling_variance
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Alternative, Level, choice
@@ -35,16 +35,17 @@ _LEAST, _MOST = np.array([-1, 0, 0]), np.array([1, np.inf, np.inf])
 
 @method(
     "Comparison of two proportions",
-    Route(Kind.BINARY, Layout.TWO_GROUPS, "a binary response in two groups"),
+    Route(Kind.BINARY, Layout.TWO_GROUPS, "a binary response in two groups", {"method": (None, "chisq")}),
     estimand="the risk difference, risk ratio and odds ratio",
     assumes="independent cases",
     r="chisq.test(correct=FALSE)",
 )
 def two_proportions(
-    table: Crosstab, *, test: Test = "score", ci: Level = 0.95, alternative: Alternative = "two_sided"
+    table: Crosstab, *, test: Test = "score", null: Margin = 0, ci: Level = 0.95, alternative: Alternative = "two_sided"
 ) -> Findings:
     """The risk difference (Newcombe), risk ratio (Katz) and odds ratio (Woolf), with chi-squared without Yates'
     correction; and Fisher's test too if an expected count is under 5."""
+    check_margin(null, test)
     k, n = table.events, table.sizes
     refusals = refuse(
         *(
@@ -64,24 +65,29 @@ def two_proportions(
     centre, se = _contrasts(k, n)
     se[:, 1:][zero | ~varied] = np.nan
     found = _estimates(k, n, centre, se, zero, test, ci, alternative)
+    if null:
+        fitted = proportions.shares_apart(k, n, null)
+        expected = n[:, :, None] * np.stack([1 - fitted, fitted], axis=-1)
     if test == "wald":
-        z = centre / np.where(se > 0, se, np.nan)
+        z = (centre - null) / np.where(se > 0, se, np.nan)
     else:
         parts = (
             proportions.deviance(table.counts, expected) if test == "lrt" else (table.counts - expected) ** 2 / expected
         )
-        z = np.sign(centre[:, :1]) * np.sqrt(parts.sum(axis=(1, 2)))[:, None]
+        z = np.sign(centre[:, :1] - null) * np.sqrt(parts.sum(axis=(1, 2)))[:, None]
+    if null:  # a margin for the difference says nothing of the ratios
+        z = z * np.array([1, np.nan, np.nan])
     p = t_p(z, np.inf, alternative)
     tests = {"term": [_TESTS[test]], "statistic": z[:, :1] ** 2, "df": 1.0, "p": p[:, :1]}
     lines: tuple[str, ...] = ("{term} = {statistic}, df = {df}, p-value: {p}",)
     if test == "exact":
         p = _fisher(k, n, varied, alternative)
         tests, lines = {"term": [_TESTS[test]], "p": p}, ("{term}, p-value: {p}",)
-    elif (few := varied & (fewest < FEW)).any():
+    elif (few := varied & (fewest < FEW) & (null == 0)).any():
         tests["p_exact"] = _fisher(k, n, few, alternative)
         lines += ("Fisher's exact test, p-value: {p_exact}",)
 
-    hypothesis = Hypothesis(f"difference in proportions ({terms[0]})")
+    hypothesis = Hypothesis(f"difference in proportions ({terms[0]})", null)
     columns = {"term": terms, "estimate": found.pop("estimate"), "se": found.pop("se")}
     columns |= ({} if test == "exact" else {"statistic": z}) | {"p": p, **found}
     estimates = Table(
@@ -106,13 +112,15 @@ def two_proportions(
     ]
 
     notes = [
-        Note(~varied, f"`{table.response}` is the same in every case, so there is nothing to test."),
+        Note(~varied & (null == 0), f"`{table.response}` is the same in every case, so there is nothing to test."),
         Note(
             zero,
             f"A cell is zero, so {'the risk ratio has a' if test == 'exact' else 'each ratio has a'} score interval.",
         ),
     ]
-    if test != "exact":
+    if null:
+        notes.append(Note(expected.min(axis=(1, 2)) < FEW, "An expected count is under 5, so p is rough."))
+    elif test != "exact":
         notes.append(Note(few, "An expected count is under 5, so Fisher's exact p is the safer one."))
     if test == "wald":
         notes.append(Note(varied & (se[:, 0] == 0), "Wald's test is undefined when neither group varies."))
