@@ -26,7 +26,7 @@ def reading_notes(frame: Frame) -> Iterator[str]:
             and (codes := _few_whole_values(variable))
         ):
             yield (
-                f"`{variable.label}` takes only the values {listing(f'{code:g}' for code in codes)} and is used as a "
+                f"`{variable.label}` takes only the values {listing(f'{code:zg}' for code in codes)} and is used as a "
                 f"number. If they are codes for groups, write factor({variable.label})."
             )
         elif earlier := _reversed_in_time(variable):

@@ -33,7 +33,8 @@ class Request:
 
     @property
     def scope(self) -> Scope:
-        return self.workspace.scope(self.options)
+        # After `let` and `set`, data= and seed= are not options of the statement.
+        return self.workspace.scope({} if self.statement.verb in ("let", "set") else self.options)
 
     def analysis(self, place: int = 0) -> Analysis:
         """A subject as a fitted spec, named or written out. With no subject, the last one that ran."""
