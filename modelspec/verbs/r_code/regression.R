@@ -1,0 +1,244 @@
+# Least squares, generalized linear models, and robust regression.
+
+#: helper
+standard_errors <- function(b, v) sqrt(diag(v))[match(names(b), rownames(v))]
+
+# The sandwich of each row's scores: HC0, HC1, or by cluster with HC1's factor.
+sandwich_of <- function(bread, scores, cluster = NULL) {
+  n <- nrow(scores)
+  factor <- if (sandwich_type == "HC1") n / (n - ncol(scores)) else 1
+  if (!is.null(cluster)) {
+    scores <- rowsum(scores, cluster)
+    factor <- nrow(scores) / (nrow(scores) - 1) * (n - 1) / (n - ncol(scores))
+  }
+  factor * bread %*% crossprod(scores) %*% bread
+}
+
+# Likelihood-ratio tests and profile intervals, solved for where confint()
+# interpolates. `rise(j, value)` is the rise in deviance with one coefficient held.
+profiled <- function(table, rise) {
+  z <- -qnorm(tail_area())
+  for (j in which(!is.na(table$estimate))) {
+    b <- table$estimate[j]
+    root <- function(value) sign(b - value) * sqrt(max(rise(j, value), 0))
+    end <- function(way) uniroot(function(value) root(value) + way * z,
+      b + way * z * table$se[j] * c(0.8, 1.2), extendInt = "yes", tol = 1e-10)$root
+    table[j, c("statistic", "lower", "upper")] <- cbind(root(0), ends(end(-1), end(1)))
+  }
+  transform(table, df = NA, p = t_p(statistic, Inf))
+}
+
+# Firth's penalized likelihood, as in logistf. Coefficients that are not `free`
+# keep their starting values.
+firth_fit <- function(x, share, cases, offset, b = numeric(ncol(x)), free = seq_along(b)) {
+  for (step in 1:500) {
+    p <- plogis(drop(x %*% b) + offset)
+    w <- cases * p * (1 - p)
+    information <- crossprod(x, w * x)
+    leverage <- w * rowSums(x %*% solve(information) * x)
+    score <- crossprod(x, cases * (share - p) + leverage * (0.5 - p))[free]
+    if (!length(free)) break
+    move <- solve(crossprod(x, (w + leverage * p * (1 - p)) * x)[free, free], score)
+    b[free] <- b[free] + move / max(1, abs(x[, free, drop = FALSE] %*% move) / 3)
+    if (max(abs(move)) < 1e-12) break
+  }
+  likelihood <- sum(cases * (share * log(p) + (1 - share) * log1p(-p)))
+  list(b = setNames(b, colnames(x)), v = solve(information),
+    deviance = -2 * likelihood - c(determinant(information)$modulus))
+}
+
+likelihood_ratio <- function(statistic, df, ...) {
+  data.frame(..., statistic, df, p = pchisq(statistic, df, lower.tail = FALSE))
+}
+
+#: ols factorial_anova
+fit <- lm(MODEL)
+b <- coef(fit)
+df <- df.residual(fit)
+#: factorial_anova | ss=1
+out$tests <- anova_rows(anova(fit))
+#: factorial_anova | ss=2
+out$tests <- anova_rows(car::Anova(fit, type = 2))
+#: factorial_anova | ss=3
+summed <- local({
+  d[variables] <- lapply(d[variables], factor)
+  lm(MODEL, contrasts = lapply(d[variables], function(x) "contr.sum"))
+})
+out$tests <- anova_rows(car::Anova(summed, type = 3))[-1, ]
+#: factorial_anova
+out$effects <- with(head(out$tests, -1), data.frame(term = paste(term, "(partial eta squared)"),
+  estimate = statistic * df / (statistic * df + df2)))
+
+#: logistic glm | family!=negbin
+# Under separation R prints a huge coefficient, where we print none.
+fit <- glm(MODEL, family = distribution, control = list(epsilon = 1e-13, maxit = 200))
+#: glm | family=negbin
+fit <- eval(bquote(MASS::glm.nb(MODEL, link = .(distribution),
+  control = glm.control(epsilon = 1e-12, maxit = 200))))
+theta <- if (fit$theta > 1e7) Inf else fit$theta  # without overdispersion it is Poisson
+if (theta == Inf) fit <- glm(MODEL, family = poisson(distribution), control = fit$control)
+#: logistic glm
+b <- coef(fit)
+dispersion <- summary(fit)$dispersion
+#: logistic glm | family=none,binomial,poisson,negbin
+df <- Inf
+#: glm | family!=binomial,poisson,negbin
+df <- df.residual(fit)
+
+#: ols factorial_anova logistic glm | se=none
+v <- vcov(fit)
+#: ols logistic glm | se=hc0,hc1,hc2,hc3
+v <- sandwich::vcovHC(fit, type = sandwich_type)
+#: ols logistic glm | se=cluster
+v <- sandwich::vcovCL(fit, cluster = factor(d$cluster), type = "HC1")
+
+#: firth
+frame <- glm(MODEL, family = binomial, control = list(maxit = 1)) |> suppressWarnings()
+x <- model.matrix(frame)[, !is.na(coef(frame)), drop = FALSE]
+refit <- function(...) {
+  firth_fit(x, frame$y, frame$prior.weights, if (is.null(frame$offset)) 0 else frame$offset, ...)
+}
+fit <- refit()
+b <- replace(coef(frame), colnames(x), fit$b)
+v <- fit$v
+df <- Inf
+
+#: multinomial
+d$y <- droplevels(d$y)
+fit <- nnet::multinom(MODEL, Hess = TRUE, trace = FALSE, reltol = 1e-15, maxit = 5000, MaxNWts = 1e5)
+v <- vcov(fit)
+b <- setNames(as.vector(t(coef(fit))), rownames(v))
+#: multinomial | se!=none
+x <- model.matrix(FORMULA, d)
+errors <- (diag(nlevels(d$y))[d$y, ] - fitted(fit)) * drop(fit$weights)
+scores <- do.call(cbind, lapply(2:nlevels(d$y), function(k) errors[, k] * x))
+#: proportional_odds
+#! polr's Hessian is numerical, so its standard errors agree to about four digits.
+d$y <- droplevels(d$y)
+fit <- MASS::polr(MODEL, Hess = TRUE, control = list(reltol = 1e-15, maxit = 5000))
+v <- vcov(fit)
+b <- c(coef(fit), fit$zeta)
+#: proportional_odds | se!=none
+scores <- sandwich::estfun(fit)
+#: multinomial proportional_odds | se!=none
+v <- sandwich_of(v, scores, d[["cluster"]])
+#: multinomial proportional_odds
+df <- Inf
+
+#: huber_regression
+fit <- MASS::rlm(MODEL, k = bend, maxit = 1000, acc = 1e-12)
+b <- coef(fit)
+df <- nrow(d) - length(b)
+#: huber_regression | se=none
+v <- vcov(fit)
+#: huber_regression | se!=none
+x <- model.matrix(fit)
+inside <- abs(residuals(fit)) <= bend * fit$s
+bread <- solve(crossprod(x, inside * x))
+psi <- residuals(fit) * pmin(1, bend * fit$s / abs(residuals(fit)))
+#: huber_regression | se=hc2,hc3
+slack <- pmax(1 - inside * rowSums(x %*% bread * x), 0.1)
+psi <- psi / if (sandwich_type == "HC3") slack else sqrt(slack)
+shares <- prop.table((inside * x %*% bread)^2, 2)
+df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
+#: huber_regression | se!=none
+v <- sandwich_of(bread, psi * x, d[["cluster"]])
+#: mm
+fit <- robustbase::lmrob(MODEL, control = robustbase::lmrob.control(
+  refine.tol = 1e-10, rel.tol = 1e-10, k.max = 5000, max.it = 5000))
+b <- coef(fit)
+#: mm | se=hc0
+v <- vcov(fit)
+df <- df.residual(fit)
+#: mm | se!=hc0
+#! lmrob's standard errors are ours under se=hc0. R has no counterpart of the
+#  others, so the script gives the estimates alone.
+out$estimates <- data.frame(term = names(b), estimate = b)
+#: lad
+#! quantreg's kernel standard errors have another bandwidth than ours, so the
+#  script gives the estimates alone. Where several fits are as good, R may pick another.
+fit <- quantreg::rq(MODEL, tau = tau)
+out$estimates <- data.frame(term = names(coef(fit)), estimate = coef(fit))
+out$fit <- data.frame(objective = sum(residuals(fit) * (tau - (residuals(fit) < 0))))
+#: lts lms
+#! R's search is random, and may stop at a fit whose objective is a little higher.
+x <- model.matrix(FORMULA, d)
+#: lts
+h <- nrow(d) - floor(trim * nrow(d))
+half <- (nrow(x) + ncol(x) + 1) %/% 2
+alpha <- min((h + 0.5 - 2 * half + nrow(x)) / (2 * (nrow(x) - half)), 1)  # keeps h rows
+fit <- robustbase::ltsReg(MODEL, alpha = alpha, nsamp = 5000, mcd = FALSE)
+b <- fit$raw.coefficients
+out$fit <- data.frame(objective = sum(sort((d$y - x %*% b)^2)[1:h]))
+#: lms
+b <- coef(MASS::lqs(MODEL, method = "lms", nsamp = if (choose(nrow(x), ncol(x)) < 2e5) "exact" else 2e5))
+out$fit <- data.frame(objective = sort((d$y - x %*% b)^2)[(nrow(x) + 1) %/% 2])
+#: lts lms
+out$estimates <- data.frame(term = colnames(x), estimate = b)
+#: theil_sen | one_slope=yes
+#! No usual package of R has our Theil-Sen intervals, which invert Somers' D, so
+#  the script gives the estimates alone.
+x <- model.matrix(FORMULA, d)
+slopes <- outer(d$y, d$y, "-") / outer(x[, 2], x[, 2], "-")
+slope <- median(slopes[is.finite(slopes)])
+out$estimates <- data.frame(term = colnames(x), estimate = c(median(d$y - slope * x[, 2]), slope))
+#: theil_sen | one_slope=no
+#! No usual package of R has Theil-Sen regression for other than one slope, so the
+#  script only prepares the data.
+out$data <- as.data.frame(summary(d))
+
+#: ols logistic glm multinomial proportional_odds huber_regression | se=cluster
+df <- length(unique(d$cluster)) - 1
+#: ols factorial_anova logistic glm firth multinomial proportional_odds huber_regression
+out$estimates <- wald(names(b), b, standard_errors(b, v), df)
+#: mm | se=hc0
+out$estimates <- wald(names(b), b, standard_errors(b, v), df)
+#: logistic glm | test=lrt
+x <- model.matrix(fit)
+out$estimates <- profiled(out$estimates, function(j, value) {
+  others <- setdiff(which(!is.na(b)), j)
+  shift <- value * x[, j] + if (is.null(fit$offset)) 0 else fit$offset
+  held <- glm.fit(x[, others, drop = FALSE], fit$y, fit$prior.weights, offset = shift,
+    etastart = fit$linear.predictors, family = fit$family, control = fit$control)
+  (held$deviance - deviance(fit)) / dispersion
+})
+#: firth | test=lrt
+out$estimates <- profiled(out$estimates, function(j, value) {
+  held <- colnames(x) == names(b)[j]
+  refit(replace(fit$b, held, value), which(!held))$deviance - fit$deviance
+})
+#: multinomial proportional_odds | test=lrt
+#! R does not profile every coefficient of this model, so the script gives the
+#  estimates and standard errors alone.
+out$estimates <- out$estimates[1:3]
+#: ols | standardize=yes
+w <- if (is.null(weights(fit))) rep(1, nrow(d)) else weights(fit)
+spread <- sqrt(diag(cov.wt(cbind(model.matrix(fit), d$y), w)$cov))
+out$estimates$standardized <- ifelse(names(b) == "(Intercept)", NA, b * head(spread, -1) / tail(spread, 1))
+
+#: ols factorial_anova
+slopes <- setdiff(names(which(!is.na(b))), "(Intercept)")
+f <- tryCatch(sum(b[slopes] * solve(v[slopes, slopes], b[slopes])) / length(slopes), error = function(e) NA)
+out$fit <- with(summary(fit), data.frame(sigma, r_squared = r.squared, adj_r_squared = adj.r.squared))
+out$fit <- data.frame(out$fit, statistic = f, df = length(slopes), df2 = df,
+  p = pf(f, length(slopes), df, lower.tail = FALSE))
+#: logistic glm
+out$fit <- likelihood_ratio((fit$null.deviance - deviance(fit)) / dispersion,
+  fit$df.null - df.residual(fit), dispersion, deviance = deviance(fit), aic = AIC(fit))
+#: glm | family=negbin
+out$fit[c("theta", "aic")] <- list(theta, AIC(fit) + 2 * (theta == Inf))
+#: multinomial proportional_odds
+out$fit <- data.frame(deviance = deviance(fit), aic = AIC(fit))
+
+#: regression | absent=yes method!=multinomial,proportional_odds
+# Where a level is absent, what is measured from it is not estimated.
+x <- model.matrix(FORMULA, d)
+lost <- rowSums(MASS::Null(t(x))^2) > 1e-12
+out$estimates <- out$estimates[match(colnames(x), out$estimates$term), ]
+out$estimates$term <- colnames(x)
+out$estimates[lost, -1] <- NA
+#: regression | ratios=yes
+slopes <- out$estimates[!grepl("[(]Intercept[)]|[|]", out$estimates$term), ]
+if (nrow(slopes)) {
+  out$ratios <- data.frame(slopes[1], exp(slopes[intersect(c("estimate", "lower", "upper"), names(slopes))]))
+}

@@ -1,0 +1,1 @@
+"""Run the scripts that `explain` writes, and look for our numbers in what R prints."""
