@@ -101,3 +101,11 @@ def test_a_true_family_is_rejected_one_time_in_ten(place):
         else:
             p.append(goodness.anderson_darling_p(best, goodness.distances(best, sample)[1]))
     assert np.mean(np.array(p) < 0.1) == pytest.approx(0.1, abs=0.04)  # three standard errors
+
+
+def test_pearsons_test_keeps_its_level_on_few_classes():
+    p = []
+    for x in np.random.default_rng(1).normal(size=(2000, 24)):  # four classes: the plain p rejects 18%
+        best = LAWS["normal"].by_likelihood(sample := Sample.of(x))
+        p.append(goodness.pearson(best, goodness.classify(best, sample)).p)
+    assert np.mean(np.array(p) < 0.1) == pytest.approx(0.1, abs=0.02)  # three standard errors

@@ -55,6 +55,13 @@ def _quadrature() -> tuple[Floats, Floats, Floats]:
     return p, roots, np.sqrt(2 * order + 1) * special.eval_legendre(order, 2 * p - 1) * roots
 
 
+def _neighbours(law: Law) -> list[tuple[Law, Law]]:
+    """For each parameter, the members a small step above and below."""
+    theta, free = law.theta, np.array([name in law.free for name in law.parameters])
+    steps = np.diag(1e-5 * np.where(free, theta[~free][0], theta))  # a location moves by the scale that follows it
+    return [(type(law)(*theta + h), type(law)(*theta - h)) for h in steps]
+
+
 def anderson_darling_weights(law: Law) -> Floats:
     """In large samples A squared is a sum of chi-squared variables on 1 df with these weights.
 
@@ -66,10 +73,8 @@ def anderson_darling_weights(law: Law) -> Floats:
     weights = 1 / (order * (order + 1.0))
     if not law.regular:
         return weights
-    x, theta, family = law.quantile(p), law.theta, type(law)
-    free = np.array([name in law.free for name in law.parameters])
-    steps = np.diag(1e-5 * np.where(free, theta[~free][0], theta))  # a location moves by the scale that follows it
-    scores = np.array([family(*theta + h).log_density(x) - family(*theta - h).log_density(x) for h in steps])
+    x = law.quantile(p)
+    scores = np.array([up.log_density(x) - down.log_density(x) for up, down in _neighbours(law)])
     basis = np.linalg.qr((np.where(np.isfinite(scores), scores, 0) * roots).T)[0]
     explained = np.sqrt(weights)[:, None] * (legendre @ basis)
     return np.linalg.eigvalsh(np.diag(weights) - explained @ explained.T).clip(0)
@@ -131,10 +136,28 @@ def classify(law: Law, sample: Sample) -> Classes:
     return Classes(edges[kept], np.diff([0, *observed, n]), n * np.diff([0, *below[kept], 1]))
 
 
+def _grouped_information(law: Law, edges: Floats) -> Floats:
+    """What the counts between these edges tell of the parameters, in units of their steps."""
+    shares = np.diff(law.below(edges), prepend=0, append=1)
+    slopes = np.diff([up.below(edges) - down.below(edges) for up, down in _neighbours(law)], prepend=0, append=0)
+    scores = slopes[:, shares > 1e-12] / np.sqrt(shares[shares > 1e-12])
+    return scores @ scores.T  # type: ignore[no-any-return]
+
+
 def pearson(law: Law, grouped: Classes) -> Outcome:
-    """Each parameter costs a degree of freedom, but for the ends of a support, which are found too closely to."""
+    """Each parameter costs a degree of freedom, but for the ends of a support, which are found too closely to.
+
+    The estimates come from the values and not from the classes, so part of each comes back: the share of the
+    information that grouping loses (Chernoff and Lehmann, 1954). Counts lose little, and keep the textbook's p.
+    """
     df = len(grouped.edges) - len(law.parameters) * law.regular
     if df < 1:
         return Outcome()
     statistic = float((np.square(grouped.observed - grouped.expected) / grouped.expected).sum())
-    return Outcome(statistic, float(special.chdtrc(df, statistic)), df)
+    p = float(special.chdtrc(df, statistic))
+    if law.regular and not law.support.whole:
+        fine = np.union1d(grouped.edges, law.quantile(special.ndtr(np.linspace(-5, 5, 201))))
+        kept = np.linalg.lstsq(_grouped_information(law, fine), _grouped_information(law, grouped.edges))[0]
+        lost = np.nan_to_num(1 - np.linalg.eigvals(kept).real).clip(0, 1)
+        p = max(p, chi_squared_sum_p(statistic, np.concatenate([np.ones(df), lost])))
+    return Outcome(statistic, p, df)
