@@ -130,3 +130,10 @@ def test_a_paired_margin_at_the_end_of_tangos_interval_is_just_rejected():
 def test_a_null_that_cannot_be_tested_is_refused(spec, words):
     with pytest.raises(modelspec.SpecError, match=words):
         modelspec.run(f"{spec}, freq=n", frequencies([[3, 4], [5, 6]]))
+
+
+@pytest.mark.parametrize("side", ["two_sided", "greater", "less"])
+def test_swapping_within_pairs_is_the_exact_test(side):
+    data = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [2, 7, 2, 1]}
+    found = modelspec.run(f"[a, b] ~ 1, freq=n, test=permutation, alternative={side}", data).tables["estimates"]
+    assert found["p"][0] == pytest.approx(stats.binomtest(7, 9, alternative=side.replace("_", "-")).pvalue)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelspec.arrays import Floats, Ints
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.data.columns import Labels
 from modelspec.design.coding import INTERCEPT
-from modelspec.design.frame import Frame, Kind
+from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.operators import snapped
 from modelspec.errors import SpecError
 from modelspec.methods.findings import Findings
@@ -136,7 +137,7 @@ def _under_null(trial: Trial) -> Trial:
     frame, arguments = frame.written_out(), trial.arguments
     numeric = frame.response is not None and frame.response.kind is Kind.NUMERIC
     default = trial.method.parameters["null"].default if "null" in trial.method.parameters else None
-    if not frame.predictors and not (numeric and default == 0):
+    if not frame.predictors and not (numeric and default == 0) and "earlier" not in frame.extras:
         mend = "Use boot= in its place." if numeric else "Use test=exact."
         raise _refusal("only the centre of a numeric sample can be tested by changing signs.", mend)
     if null is not None and np.any(null != default):
@@ -182,9 +183,25 @@ def _signs(trial: Trial) -> Shuffle:
         2 ** min(n, 40),
         lambda numbers: 1.0 - 2 * (numbers[:, None] >> np.arange(n) & 1),
         lambda seed, some: resampling.signs(seed, some, n),
-        lambda signs: with_response(frame, signs * frame.y),
+        lambda signs: (
+            _swapped(frame, signs < 0) if "earlier" in frame.extras else with_response(frame, signs * frame.y)
+        ),
         None if scores is None else t_tests.flipped(scores),
         np.ones((1, n)),
+    )
+
+
+def _swapped(pairs: Frame, swaps: Mask) -> Frame:
+    """Samples of paired outcomes, in which some subjects have theirs the other way round."""
+    copies = as_strata(pairs, np.broadcast_to(np.arange(pairs.size), swaps.shape))
+    earlier, later = copies.extras["earlier"][0], copies.response
+    assert later
+
+    def mixed(own: Variable, other: Variable) -> Variable:
+        return replace(own, column=Labels(np.where(swaps.ravel(), other.codes, own.codes), own.levels))
+
+    return replace(
+        copies, response=mixed(later, earlier), extras={**copies.extras, "earlier": (mixed(earlier, later),)}
     )
 
 
