@@ -20,7 +20,15 @@ from modelspec.planner.plan import Plan
 
 _OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
 _LEAST, _MOST = 8, 4096  # rows that are judged
-_KEPT = ("id", "where", "freq", "data")  # options that say which data are meant
+_KEPT = (
+    "id",
+    "where",
+    "freq",
+    "data",
+    "null",
+    "alternative",
+    "ci",
+)  # options that say which data and question are meant
 
 
 def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
@@ -112,7 +120,7 @@ def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) 
     # A mean of m values keeps 1 / sqrt(m) of their skewness, and it is the mean that must be close to normal.
     if abs(skewness) > max(3.3 * sqrt(6 / len(y)), 0.15 * sqrt(n / width), 1) and not plan.resampling:
         return [
-            f"`{name}` is skewed (skewness {skewness:.1f}), and with so few values the p-values and intervals of "
+            f"`{name}` is skewed (skewness {skewness:.1f}), and at this sample size the p-values and intervals of "
             f"means can be off. boot=t allows for that; trimmed means suffer less. {_try(plan, 'robust=trim(0.2)')}"
         ]
     return []

@@ -23,7 +23,14 @@ GENERAL = {
 }
 COLUMNS = {"weights": "A column of weights; rows of weight zero do not count.", "given": "Variables to partial out."}
 _STRONGEST = ("method", "robust", "family")  # what an error takes as meant, when options contradict each other
-_IN_R = {"confidence": "ci", "conf.level": "ci", "subset": "where", "mu": "null", "var.equal": "variance"}
+_IN_R = {
+    "confidence": "ci",
+    "conf.level": "ci",
+    "subset": "where",
+    "mu": "null",
+    "var.equal": "variance",
+    "paired": "id",
+}
 
 Words = Mapping[str, str | None]  # each option, and the word that its value names
 Pairs = tuple[tuple[str, str | None], ...]
@@ -140,6 +147,8 @@ def _faults(response: Kind, layout: Layout, given: Words, options: Mapping[str, 
     able = [way for way in here if all(way.takes(*each) and _allows(way, *each) for each in given.items())]
     offers = [", ".join(way.selection(given)) for way in able]
     mend = f"Remove it, or add {listing(dict.fromkeys(offers), 'or')}." if offers else "Remove it."
+    if name == "posthoc" and layout in (Layout.FACTORIAL, Layout.REGRESSION):
+        mend = "Name the model, m = y ~ a * b, and compare its levels with: means m ~ a | b."
     cause = f"`{name}=` does not apply to the method that this spec gets: {meant.method.title}."
     yield SpecError(cause, f"{mend} That method takes {listing(meant.options())}.", options[name].span)
 

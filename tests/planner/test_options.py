@@ -72,3 +72,9 @@ def test_a_header_in_another_case_gives_the_same_numbers():
     assert upper["estimate"].tolist() == lower["estimate"].tolist()
     with pytest.raises(modelspec.SpecError, match="no column `ab`"):
         modelspec.run("ab ~ 1", {"Ab": [1, 2], "AB": [3, 4]})
+
+
+def test_posthoc_on_several_factors_points_to_means():
+    data = {"y": [1, 2, 4, 3, 7, 5, 9, 6], "a": list("uuuuvvvv"), "b": list("ppqqppqq")}
+    with pytest.raises(modelspec.SpecError, match="means m ~ a"):
+        modelspec.run("y ~ a * b, posthoc=tukey", data)
