@@ -91,9 +91,9 @@ def learning_scope(options: Mapping[str, Keyword], scope: Scope) -> Scope:
     counts = None
     if "freq" in options:
         given = evaluate(options["freq"], scope)
-        counts = numbers(
-            stretch(given, scope.data.rows) if scope.data and len(given) == 1 else given, options["freq"].value
-        )
+        # Counts of another length can only go with a literal spec, which takes nothing from the table.
+        if scope.data is None or len(given) in (1, scope.data.rows):
+            counts = numbers(stretch(given, scope.data.rows) if scope.data else given, options["freq"].value)
     kept = _where(options["where"].value, replace(scope, counts=counts)) if "where" in options else None
     learned = scope.learned if scope.replay else {}
     return Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned, scope.replay)

@@ -74,10 +74,13 @@ def _sequence(first: Floats, last: Floats) -> Numbers:
 
 def _comparable(x: Column, y: Column, x_node: Node, y_node: Node, ranked: bool = False) -> tuple[Floats, Floats]:
     """Two columns as numbers that compare as they do."""
-    if isinstance(x, Numbers) and isinstance(y, Numbers):
-        return x.values, y.values
     if not x_node.names and y_node.names:  # the column first, the literal second
         return _comparable(y, x, y_node, x_node, ranked)[::-1]
+    if isinstance(x, Numbers) and isinstance(y, Numbers):
+        if x.kind == "date" and y.kind == "number" and not y_node.names:  # 2024-01-31 is a subtraction
+            cause = f"`{x_node.label}` holds dates, and `{y_node.span.text}` is a number."
+            raise SpecError(cause, 'A date goes in quotes: "2024-01-31".', y_node.span)
+        return x.values, y.values
     if isinstance(x, Numbers):
         return x.values, _parse(as_labels(y), x.kind, x_node, y_node)
 

@@ -26,6 +26,12 @@ def option_columns(options: Mapping[str, Keyword], scope: Scope) -> dict[str, tu
                 found[name] = nodes
             case "population", node if any(each in (scope.data or ()) for each in node.names):
                 found[name] = (node,)
+    for node in (*found.get("id", ()), *found.get("se", ())):
+        # Added up, site 1 with patient 2 would be one subject with site 2 and patient 1.
+        parts = [part for item in items(node) for part in summands(item)]
+        if len(parts) > 1 and all(isinstance(part, Name) for part in parts):
+            mend = "Give one column that tells them all apart, or make one: let unit = 1000 * site + patient."
+            raise SpecError("Subjects and clusters are named by one column, not by several.", mend, node.span)
     return found
 
 

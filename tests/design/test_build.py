@@ -55,3 +55,19 @@ def test_wide_numbers_are_binary_only_if_the_whole_columns_are():
 def test_a_condition_that_is_missing_everywhere_says_so():
     with pytest.raises(modelspec.DataError, match=r"na\.rm"):
         modelspec.run("y ~ 1, where=y > mean(y)", {"y": [1, 2, None, 4]})
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ("y ~ g, id=f + two", "one column"),
+        ("y ~ g, id=[f, two]", "one column"),
+        ("y ~ x, se=cluster(f + two)", "one column"),
+        ("y ~ poly(x, 2), freq=[1, 2], where=z > mean(z)", "different lengths"),
+        ("y ~ 1, where=day >= 2020-01-15", "in quotes"),
+        ("y ~ 1, where=2020 < day", "in quotes"),
+    ],
+)
+def test_options_that_would_be_misread_are_refused(counted, spec, words):
+    with pytest.raises(modelspec.SpecError, match=words):
+        modelspec.run(spec, counted.assign(day=pd.date_range("2020-01-01", periods=40)))
