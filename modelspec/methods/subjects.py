@@ -74,7 +74,9 @@ def differences(frame: Frame) -> Frame:
     pairs, label = complete(frame), " - ".join(frame.predictors[0].levels[::-1])
     node = Node(Span(Source(label), 0, len(label)))
     response = Variable(node, Kind.NUMERIC, Numbers(snapped(pairs.y[1::2], -pairs.y[::2])))
-    return replace(pairs.take(slice(None, None, 2)), response=response, predictors=(), terms=())
+    firsts = pairs.take(slice(None, None, 2))
+    extras = {**firsts.extras, "occasion": firsts.predictors}
+    return replace(firsts, response=response, predictors=(), terms=(), extras=extras)
 
 
 @dataclass(frozen=True)
