@@ -16,7 +16,7 @@ _IN_TIME = (("before", "after"), ("pre", "post"), ("start", "end"), ("initial", 
 
 def reading_notes(frame: Frame) -> Iterator[str]:
     yield from frame.notes
-    for variable in frame.predictors:
+    for variable in (*frame.predictors, *frame.extras.get("occasion", ())):
         if not isinstance(variable.node, Name):
             continue
         if (

@@ -155,3 +155,9 @@ def test_term_squares_are_differences_between_weighted_fits(ss, aliased):
 def test_levene_describes_the_groups_themselves():
     found = modelspec.run("y ~ g, method=levene", grouped(A, B, C)).tables["groups"]
     np.testing.assert_allclose(found[["mean", "sd"]], [[np.mean(s), np.std(s, ddof=1)] for s in (A, B, C)])
+
+
+@pytest.mark.parametrize("y", [[3, 5, 4, 4.5, 2, 7], [0, 1, 0, 1, 1, 0]])
+def test_pairs_that_the_alphabet_reverses_in_time_get_a_note(y):
+    data = {"y": y, "when": ["pre", "post"] * 3, "who": [1, 1, 2, 2, 3, 3]}
+    assert 'relevel(when, "pre")' in modelspec.run("y ~ when, id=who", data).notes[0]
