@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelspec.methods.least_squares import LinearFit
+from modelspec.methods.least_squares import LinearFit, r_squared
 from modelspec.methods.model import Model
 
 
@@ -14,11 +14,8 @@ def criteria(model: Model) -> dict[str, float]:
         return found | {"scale": float(np.sqrt(model.dispersion))}
     log_likelihood = model.log_likelihood if model.dispersion != 0 else np.nan  # an exact fit's is rounding noise
     if model.kind == "least_squares":
-        fit = LinearFit.of(model.frame).fit
-        unexplained = float(fit.rss[0] / (fit.rss[0] + fit.ess[0]))
         found["rss"] = model.deviance if model.dispersion else 0.0
-        found["r_squared"] = 1 - unexplained
-        found["adj_r_squared"] = 1 - unexplained * (n - model.frame.intercept) / (n - model.rank)
+        found |= {name: float(share[0]) for name, share in r_squared(LinearFit.of(model.frame)).items()}
     else:
         found |= {"deviance": model.deviance, "log_likelihood": log_likelihood}
     penalties = {"aic": 2.0, "bic": float(np.log(n))}

@@ -22,6 +22,7 @@ def leverage(model: Model) -> Floats:
 def influence(model: Model) -> dict[str, Floats]:
     """For least squares or a GLM: fitted, residual, standardized, studentized, leverage, cooks_d, dffits, covratio.
 
+    A GLM also has pearson_residual and deviance_residual.
     What leaves a row out is NaN where the model passes through it whatever its value (leverage 1).
     """
     hat, rank, glm = leverage(model), model.rank, model.kind == "glm"
@@ -38,6 +39,7 @@ def influence(model: Model) -> dict[str, Floats]:
     return {
         "fitted": model.fitted,
         "residual": model.residuals,
+        **({"pearson_residual": pearson, "deviance_residual": deviance} if glm else {}),
         "standardized": deviance / np.sqrt(dispersion * slack),
         "studentized": studentized,
         "leverage": hat,

@@ -76,33 +76,50 @@ def ols(
     standardize: Standardize = False,
 ) -> Findings:
     """Least squares, weighted under weights=. A column that depends on earlier ones is not estimated."""
-    fit, frame, names = data.fit, data.frame, data.design.names
-    refusals = check_fit(data)
-    residual_df: Floats = data.n - fit.rank
-    df = residual_df
+    fit, frame, refusals = data.fit, data.frame, check_fit(data)
     exact = fit.rss <= fit.noise
+    df: Floats = data.n - fit.rank
     variance = np.where(exact, 0, fit.rss) / df
     covariance, notes = fit.bread.scaled(variance), _notes(data, exact)
-    slopes = fit.rank - frame.intercept
-    f: Floats = fit.ess / slopes / variance
+    f: Floats = fit.ess / (fit.rank - frame.intercept) / variance
     if se:
         covariance, df, f = _sandwich(data, se, notes, refusals)
-    f = np.where(exact, np.nan, f)
 
     errors = np.where(np.isnan(fit.coefficients) | exact[:, None], np.nan, covariance.se)
-    columns = {"term": names, **wald(fit.coefficients, errors, df[:, None], ci, alternative)}
+    columns = {"term": data.design.names, **wald(fit.coefficients, errors, df[:, None], ci, alternative)}
     if standardize:
-        squares = fit.sums.centred.diagonal(axis1=1, axis2=2)
-        ratios = np.column_stack(
-            [np.full((len(df), int(frame.intercept)), np.nan), np.sqrt(squares[:, :-1] / squares[:, -1:])]
-        )
-        columns["standardized"] = fit.coefficients * ratios
-    unexplained = fit.rss / (fit.rss + fit.ess)
+        columns["standardized"] = _standardized(data)
+    tables = [
+        Table("estimates", columns, "Coefficients", shown=tuple(name for name in columns if name != "df")),
+        _fit_table(data, variance, np.where(exact, np.nan, f), df, "Wald F" if se else "F"),
+    ]
+    model = _model(data, covariance[0], float(df[0]), float(variance[0])) if frame.width == 1 else None
+    if model and frame.batches is None:
+        tables.insert(0, residual_quantiles(model.residuals * (not exact[0]), frame))
+    resampler = partial(resampled_fits.resampler, model) if model else None
+    return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
+
+
+def _standardized(data: LinearFit) -> Floats:
+    squares = data.fit.sums.centred.diagonal(axis1=1, axis2=2)
+    intercept = np.full((len(squares), int(data.frame.intercept)), np.nan)
+    return data.fit.coefficients * np.column_stack([intercept, np.sqrt(squares[:, :-1] / squares[:, -1:])])
+
+
+def r_squared(data: LinearFit) -> dict[str, Floats]:
+    """Plain and adjusted; about 0, and not about the mean, where there is no intercept."""
+    fit, n = data.fit, data.n
+    adjusted = 1 - fit.rss / (fit.rss + fit.ess) * (n - data.frame.intercept) / (n - fit.rank)
+    return {"r_squared": fit.ess / (fit.rss + fit.ess), "adj_r_squared": adjusted}
+
+
+def _fit_table(data: LinearFit, variance: Floats, f: Floats, df: Floats, symbol: str) -> Table:
+    """As the foot of R's `summary(lm())`."""
+    slopes = data.fit.rank - data.frame.intercept
     summary = {
         "sigma": np.sqrt(variance),
-        "df_residual": residual_df,
-        "r_squared": np.where(slopes > 0, fit.ess / (fit.rss + fit.ess), np.nan),
-        "adj_r_squared": np.where(slopes > 0, 1 - unexplained * (data.n - frame.intercept) / residual_df, np.nan),
+        "df_residual": data.n - data.fit.rank,
+        **{name: np.where(slopes > 0, share, np.nan) for name, share in r_squared(data).items()},
         "statistic": f,
         "df": slopes,
         "df2": df,
@@ -110,21 +127,11 @@ def ols(
     }
     lines = (
         "Residual standard error: {sigma} on {df_residual} degrees of freedom",
-        f"Multiple R-squared{' (uncentred)' * (not frame.intercept)}: "
+        f"Multiple R-squared{' (uncentred)' * (not data.frame.intercept)}: "
         "{r_squared},  Adjusted R-squared: {adj_r_squared}",
-        f"{'Wald ' if se else ''}F-statistic: {{statistic}} on {{df}} and {{df2}} DF,  p-value: {{p}}",
+        symbol + "-statistic: {statistic} on {df} and {df2} DF,  p-value: {p}",
     )
-    tables = [
-        Table("estimates", columns, "Coefficients", shown=tuple(name for name in columns if name != "df")),
-        Table("fit", {name: column[:, None] for name, column in summary.items()}, "Fit", "F", lines=lines),
-    ]
-    model = None
-    if frame.width == 1:
-        model = _model(data, covariance[0], float(df[0]), float(variance[0]))
-        if frame.batches is None:
-            tables.insert(0, residual_quantiles(model.residuals * (not exact[0]), frame))
-    resampler = partial(resampled_fits.resampler, model) if model else None
-    return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
+    return Table("fit", {name: column[:, None] for name, column in summary.items()}, "Fit", "F", lines=lines)
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:

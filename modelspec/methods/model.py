@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from modelspec.arrays import Floats, Mask
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.design.coding import Design, design_of
 from modelspec.design.frame import Frame
 from modelspec.numerics.covariance import Covariance
@@ -41,6 +41,19 @@ class Model:
     @property
     def rank(self) -> int:
         return int((~np.isnan(self.coefficients)).sum())
+
+    @cached_property
+    def places(self) -> Ints:
+        """(linear predictors, columns): where each column of the design has its coefficient.
+
+        A multinomial model has a predictor for each later outcome that occurs. An ordinal model's intercept is, but for
+        its sign, the first threshold.
+        """
+        width, known = len(self.design.names), ~np.isnan(self.coefficients)
+        if self.kind == "ordinal":
+            return np.append(width - 1 + known[width - 1 :].argmax(), np.arange(width - 1))[None]
+        places = np.arange(len(known)).reshape(-1, width)
+        return places[known[places].any(axis=1)]
 
     @property
     def y(self) -> Floats:

@@ -62,18 +62,30 @@ def spread_of(model: Model, gradients: Floats) -> Floats:
     if model.covariance is None:
         return np.full((len(gradients), 1), np.nan)
     spread = model.covariance.project(gradients)
-    if model.infinite is not None and model.bread:
-        # Such a one has a variance out of all proportion to what the columns alone would give it.
-        usual = least_squares(Problem(model.design.matrix, model.y, model.prior_weights)).bread[0]
-        own, plain = (np.linalg.norm(each.project(gradients), axis=1) for each in (model.bread, usual))
-        spread[own > 1e3 * plain] = np.nan
+    if model.infinite is not None:
+        spread[~bounded(model)(gradients)] = np.nan
     return spread
 
 
+def bounded(model: Model) -> Callable[[Floats], Mask]:
+    """Tells the rows of a model matrix whose linear predictor stays finite under separation."""
+    if model.infinite is None or (bread := model.bread) is None:
+        return lambda rows: np.ones(len(rows), dtype=bool)
+    # The others have a variance out of all proportion to what the columns alone would give them.
+    usual = least_squares(Problem(model.design.matrix, model.y, model.prior_weights)).bread[0]
+
+    def check(rows: Floats) -> Mask:
+        own, plain = (np.linalg.norm(each.project(rows), axis=1) for each in (bread, usual))
+        return own <= 1e3 * plain  # type: ignore[no-any-return]
+
+    return check
+
+
 def require_finite(model: Model) -> None:
-    if model.infinite is not None:
+    """For a model of several outcomes, whose probabilities each rest on all the coefficients."""
+    if model.outcomes and model.infinite is not None:
         cause = "Under separation some coefficients are infinite, and this needs them all."
-        raise DataError(cause, "Merge rare levels; for a binary response, method=firth gives finite estimates.")
+        raise DataError(cause, "Merge rare levels or outcomes.")
 
 
 def finite(model: Model, found: Estimates) -> Estimates:

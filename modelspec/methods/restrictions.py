@@ -7,7 +7,7 @@ import numpy as np
 from modelspec.arrays import Floats, Mask
 from modelspec.errors import DataError
 from modelspec.methods.model import Model
-from modelspec.methods.prediction import Estimates, centre_of, reduced_triangle, require_finite, spread_of
+from modelspec.methods.prediction import Estimates, centre_of, joined, reduced_triangle, require_finite, spread_of
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.tails import chi_squared_p, f_p
 
@@ -16,7 +16,9 @@ from modelspec.numerics.tails import chi_squared_p, f_p
 class Span:
     """A model's linear predictor and some other columns, in an orthonormal basis of the model's own columns."""
 
-    predictor: Estimates
+    model: Model
+    rows: Floats  # take the coefficients of the model's columns to that basis
+    shift: Floats  # the other offset less the model's
     columns: Floats  # each of unit length, or zero
     nested: bool  # whether the model's columns span the others
 
@@ -24,8 +26,14 @@ class Span:
         """Chi-squared and df of the hypothesis that these of the other columns suffice."""
         basis, sizes, _ = np.linalg.svd(self.columns[:, kept])
         rest = basis[:, int((sizes > 1e-7).sum()) :].T
-        statistic, rank = Estimates(rest @ self.predictor.value, rest @ self.predictor.spread).chi_squared()
-        return statistic if rank == len(rest) else np.nan, len(rest)  # as with fewer clusters than restrictions
+        model, rows, parts = self.model, rest @ self.rows, []
+        for places in model.places:
+            placed = np.zeros((len(rows), len(model.coefficients)))
+            placed[:, places] = rows
+            value = placed @ np.nan_to_num(model.coefficients) - rest @ self.shift
+            parts.append(Estimates(value, spread_of(model, placed)))
+        (statistic, rank), df = joined(parts).chi_squared(), len(rest) * len(parts)
+        return statistic if rank == df else np.nan, df  # as with fewer clusters than restrictions
 
 
 def span(model: Model, other: Matrix, shift: Floats | None = None) -> Span:
@@ -39,10 +47,8 @@ def span(model: Model, other: Matrix, shift: Floats | None = None) -> Span:
     rows = np.zeros((rank, own.width))
     rows[:, kept] = r[:rank, :rank]
     rows += rows[:, :1] * centre[: own.width]
-    value = rows[:, kept] @ model.coefficients[kept] - r[:rank, -1] if model.outcomes is None else np.full(rank, np.nan)
-    spread = spread_of(model, rows) if model.outcomes is None else np.full((rank, 1), np.nan)
     outside = np.linalg.norm(r[rank:, rank:], axis=0) / norms
-    return Span(Estimates(value, spread), r[:rank, rank:-1] / norms[:-1], bool((outside < 1e-7).all()))
+    return Span(model, rows, r[:rank, -1], r[:rank, rank:-1] / norms[:-1], bool((outside < 1e-7).all()))
 
 
 def wald_test(model: Model, chi_squared: Floats, df: Floats) -> tuple[dict[str, Floats], str]:
@@ -54,12 +60,16 @@ def wald_test(model: Model, chi_squared: Floats, df: Floats) -> tuple[dict[str, 
     return {"statistic": chi_squared, "df": df, "p": chi_squared_p(chi_squared, df)}, "Chisq"
 
 
+def untested_note(model: Model) -> str:
+    if model.infinite is not None:
+        return "Wald's test is undefined for coefficients that separation makes infinite. Without se= there is a test."
+    return "There is no test where the covariance of the coefficients is singular, as with few clusters."
+
+
 def require_wald(model: Model) -> None:
     """For tests of whole terms."""
     require_errors(model)
     require_finite(model)
-    if model.outcomes:
-        raise DataError("Terms of a model of several outcomes are tested by likelihood ratio.", "Remove se= or boot=.")
 
 
 def require_errors(model: Model) -> None:

@@ -15,7 +15,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.generalized.inference import Outcomes
 from modelspec.methods.generalized.outcomes import Choices
 from modelspec.methods.model import Model
-from modelspec.methods.restrictions import require_wald, span, wald_test
+from modelspec.methods.restrictions import require_wald, span, untested_note, wald_test
 from modelspec.methods.term_tests import (
     NUMERALS,
     SquaresType,
@@ -64,7 +64,7 @@ def _notes(model: Model, table: Table, ss: int) -> list[str]:
     if model.dispersion == 0:
         notes.append("The fit is exact, so there is no error from which to take tests.")
     elif (np.isnan(p) & (df > 0)).any():
-        notes.append("A term has no test where the covariance of the coefficients is singular, as with few clusters.")
+        notes.append(untested_note(model))
     crossed = (frame.predictors[v] for term in frame.terms if len(term) > 1 for v in term)
     if ss == 3 and (numeric := next((each.label for each in crossed if each.kind is Kind.NUMERIC), None)):
         notes.append(f"Type III tests a term that interacts with `{numeric}` where that is 0. Centre it, or use ss=2.")

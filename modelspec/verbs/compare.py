@@ -13,7 +13,7 @@ from modelspec.methods.criteria import criteria
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
 from modelspec.methods.options import Alternative
-from modelspec.methods.restrictions import Span, require_errors, require_wald, span, wald_test
+from modelspec.methods.restrictions import Span, require_errors, require_wald, span, untested_note, wald_test
 from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.planner import stack
 from modelspec.results.blocks import Output, Table
@@ -143,18 +143,24 @@ def _compare(names: Sequence[str], models: Sequence[Model], classical: bool) -> 
         else:
             require_wald(large)
             test, symbol = wald_test(large, *np.array([within.wald()]).T)
-            row, kind = (
-                {name: each[0] for name, each in test.items()},
-                ("Wald test, by the larger model's standard errors", symbol),
-            )
-        if "r_squared" in found[step].keys() & found[step + 1].keys():
+            row = {name: each[0] for name, each in test.items()}
+            kind = "Wald test, by the larger model's standard errors", symbol
+            notes += [untested_note(large)] * bool(np.isnan(row["p"]) and row["df"])
+        if "r_squared" in found[step].keys() & found[step + 1].keys() and _share_a_baseline(small.frame, large.frame):
             row["r_squared_change"] = found[step + 1]["r_squared"] - found[step]["r_squared"]
         rows.append({"term": f"{names[step + 1]} - {names[step]}", **row})
         kinds.add(kind)
+    if "r_squared" in columns and not all(_share_a_baseline(models[0].frame, each.frame) for each in models):
+        notes.append("R-squared has another baseline without an intercept or with an offset, so do not compare by it.")
     if rows:
         title, symbol = kinds.pop() if len(kinds) == 1 else ("Tests", "Statistic")
         tables.append(Table("tests", _columns(rows), title, symbol, headers=_HEADERS))
     return Findings(tables, notes)
+
+
+def _share_a_baseline(first: Frame, second: Frame) -> bool:
+    """R squared is a share of the squares about the mean, or without an intercept about 0, after any offset."""
+    return first.intercept == second.intercept and _same(first.offset, second.offset)
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -16,12 +16,12 @@ from modelspec.methods import assumptions
 from modelspec.methods.findings import Findings
 from modelspec.methods.influence import dfbetas, influence, leverage
 from modelspec.methods.model import Model
-from modelspec.methods.prediction import require_finite
+from modelspec.methods.prediction import bounded
 from modelspec.numerics.normality import SHAPIRO_MOST, Outcome, jarque_bera, shapiro_wilk
 from modelspec.numerics.tails import chi_squared_p, t_p
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import subject
+from modelspec.verbs.fitted import Fitted, subject
 
 _ALARM = 0.01  # several checks are made at once, so each has a strict level
 _COOKS_D = 0.5
@@ -55,10 +55,13 @@ def diagnose(request: Request) -> Output:
             tables += _robust_rows(model, doubts)
             notes.append("A robust fit has no deletion measures or tests of its errors. `outliers` sorts its rows.")
         else:
-            require_finite(model)
+            if model.infinite is not None:
+                model = _unseparated(fitted, model, doubts)
             if model.dispersion == 0:
                 raise DataError("The fit is exact, so there are no residuals to examine.", "Check the terms.")
-            tables += _tests(model, errors, doubts) + _rows(model, doubts, notes)
+            tests = _tests(model, errors, doubts)
+            overdispersed = model.kind == "glm" and any(table.columns["p"][0] < _ALARM for table in tests)
+            tables += tests + _rows(model, overdispersed, doubts, notes)
             examined.append(model)
         tables += _collinearity(model, doubts)
         if fitted.frame.width > _IN_FULL:
@@ -76,6 +79,17 @@ def diagnose(request: Request) -> Output:
         )
     blocks = [t.with_columns(WithDfbetas(t.columns, examined)) if t.name == "rows" else t for t in output.blocks]
     return replace(output, blocks=tuple(blocks))
+
+
+def _unseparated(fitted: Fitted, model: Model, doubts: Doubts) -> Model:
+    """In the limit the separated rows are fitted perfectly, and the finite coefficients are those of the other rows."""
+    matrix, is_finite = model.design.matrix, bounded(model)
+    kept = np.concatenate([is_finite(matrix.dense(rows)) for rows in matrix.blocks()])
+    if not kept.any() or (rest := fitted.refit(model.frame.take(kept))).infinite is not None:
+        cause = "Under separation the rows are predicted perfectly, so there are no residuals to examine."
+        raise DataError(cause, "Use fewer terms; for a binary response, method=firth gives finite estimates.")
+    doubts["separation"] = f"Separation: the model predicts {_named(model, ~kept)} perfectly. The rest are checked."
+    return rest
 
 
 class WithDfbetas(Mapping[str, Any]):
@@ -109,8 +123,7 @@ def _checks(model: Model, errors: str | None) -> Iterator[tuple[str, Outcome, st
     if model.kind == "glm":
         single = frame.response and frame.response.levels and frame.trials is None
         if not (model.family.dispersed or single) and model.df_residual > 0:
-            squares = model.pearson_residuals**2
-            total = float(squares.sum() if frame.counts is None else squares @ frame.counts)
+            total = _pearson(model)
             outcome = Outcome(total, float(chi_squared_p(total, model.df_residual)), model.df_residual)
             mend = "Use a quasi family, family=negbin for counts, or se=hc0."
             yield (
@@ -142,6 +155,11 @@ def _checks(model: Model, errors: str | None) -> Iterator[tuple[str, Outcome, st
     yield f"Normality ({name})", test(residuals), "normality", note
 
 
+def _pearson(model: Model) -> float:
+    squares = model.pearson_residuals**2
+    return float(squares.sum() if model.frame.counts is None else squares @ model.frame.counts)
+
+
 def _tests(model: Model, errors: str | None, doubts: Doubts) -> list[Table]:
     made = [check for check in _checks(model, errors) if not np.isnan(check[1].statistic)]
     doubts |= {doubt: note for _, outcome, doubt, note in made if note and outcome.p < _ALARM}
@@ -165,9 +183,11 @@ def _largest(sizes: Floats) -> np.ndarray:
     return places[np.argsort(sizes[places], kind="stable")]
 
 
-def _rows(model: Model, doubts: Doubts, notes: list[str]) -> list[Table]:
+def _rows(model: Model, overdispersed: bool, doubts: Doubts, notes: list[str]) -> list[Table]:
     measures = influence(model)
-    size, cooks_d = np.abs(measures["studentized"]), measures["cooks_d"]
+    # Against a variance that is known to be too small, ordinary rows would be named.
+    excess = _pearson(model) / model.df_residual if overdispersed else 1
+    size, cooks_d = np.abs(measures["studentized"]) / np.sqrt(excess), measures["cooks_d"] / excess
     df = model.df_residual - 1 if model.family.dispersed else np.inf
     large = np.flatnonzero(size > 2)
     outlying = large[t_p(size[large], df) * model.observations < 0.05]
@@ -186,19 +206,11 @@ def _rows(model: Model, doubts: Doubts, notes: list[str]) -> list[Table]:
             "row. No other row checks that part of the fit."
         )
     columns: dict[str, Any] = {"row": model.frame.rows + 1, **measures}
-    shown = np.array(
-        list(
-            dict.fromkeys(
-                [*_largest(cooks_d), *outlying[_largest(size[outlying])]] if len(outlying) else _largest(cooks_d)
-            )
-        )
-    )
-    few = _few(
-        columns,
-        shown,
-        "Rows that weigh most",
-        ("row", "residual", "studentized", "leverage", "cooks_d", "dffits", "covratio"),
-    )
+    shown = dict.fromkeys([*_largest(cooks_d), *(outlying[_largest(size[outlying])] if len(outlying) else ())])
+    names = ("row", "residual", "studentized", "leverage", "cooks_d", "dffits", "covratio")
+    few = _few(columns, np.array(list(shown)), "Rows that weigh most", names)
+    if overdispersed:
+        notes.append("The verdict on rows allows for the overdispersion; their measures in the table do not.")
     if model.frame.counts is not None:
         notes.append("A row's measures are those of one of the cases that it stands for.")
     return [few, Table("rows", columns, shown=())]

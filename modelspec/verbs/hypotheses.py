@@ -85,8 +85,8 @@ def _equations(node: Node, names: Sequence[str], model: Model, scope: Scope) -> 
         mend = "Write it with ==, list several in [ ], and add alternative=greater or less for one side."
         raise SpecError("A hypothesis is an equation.", mend, node.span)
     lefts = [left]
-    if left.label not in names and left.label in model.frame.term_labels and model.outcomes is None:
-        own = np.flatnonzero(model.design.assign == model.frame.term_labels.index(left.label))
+    if left.label not in names and left.label in model.frame.term_labels:
+        own = model.places[:, model.design.assign == model.frame.term_labels.index(left.label)].ravel()
         lefts = [Name(left.span, names[place]) for place in own.tolist()]
     return [_equation(each, right, names, scope) for each in lefts]
 

@@ -16,9 +16,10 @@ from modelspec.methods import prediction
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
 from modelspec.methods.options import choice
-from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
-from modelspec.methods.posthoc import adjusted
-from modelspec.methods.prediction import NOT_ESTIMABLE, Estimates, averaged_rows, joined, linear
+from modelspec.methods.pairwise import MOST_GROUPS, left_out_note
+from modelspec.methods.posthoc import adjusted, pairs_for
+from modelspec.methods.prediction import NOT_ESTIMABLE, Estimates, averaged_rows, linear
+from modelspec.numerics.dunnett import dunnett_critical, dunnett_p
 from modelspec.numerics.tails import wald
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node, Number
@@ -29,6 +30,7 @@ from modelspec.verbs.focus import At, Axis, axis, column_name, combinations, foc
 _ADJUSTMENTS = {
     "tukey": "Tukey",
     "scheffe": "Scheffe",
+    "dunnett": "Dunnett",
     "holm": "Holm; Bonferroni intervals",
     "bonferroni": "Bonferroni",
     "bh": "Benjamini-Hochberg; Bonferroni intervals",
@@ -38,6 +40,8 @@ Posthoc = Annotated[str | None, choice("The adjustment of pairwise differences; 
 _RATIOS = {"log": "Ratios", "logit": "Odds ratios"}
 # Strata hold their covariates at different means, so a test across them would compare unlike things.
 _UNCOMPARED = Table("across", {"term": ["none"]})
+
+Rows = tuple[Floats, Floats]  # of the model matrix, and their offsets
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,11 @@ def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLe
     def work(model: Model) -> Findings:
         cells = Cells.of(model, variables, within, chosen)
         if model.outcomes:
-            found = _probabilities(model, cells)
+            rows, found = None, _probabilities(model, cells)
             columns, scale = prediction.probability_band(model, found, level), "probabilities"
         else:
-            found = linear(model, *averaged_rows(model, cells.focal, cells.others))
+            rows = averaged_rows(model, cells.focal, cells.others)
+            found = linear(model, *rows)
             columns, scale = prediction.band(model, found, level), "means"
         labels, link = cells.labels(cells.terms), "identity" if model.outcomes else model.family.link.name
         headers = {"term": ", ".join(each.name for each in cells.compared)}
@@ -116,7 +121,7 @@ def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLe
             found = prediction.finite(model, found)
             tables.append(Table("link", labels | _tested(model, found.value, found.se, level), shown=()))
             notes.append(f"Means are averaged and compared on the {link} scale, and then transformed back.")
-        tables += _differences(model, cells, found, posthoc, level, notes, link)
+        tables += _differences(model, cells, found, rows, posthoc, level, notes, link)
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
 
     return fitted.report(request, "Estimated marginal means", work, level)
@@ -143,14 +148,15 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
 
     def work(model: Model) -> Findings:
         cells = Cells.of(model, compared, (), chosen)
-        found, link = prediction.finite(model, _slopes(model, cells, name, own)), model.family.link.name
+        rows = _slopes(model, cells, name, own)
+        found, link = prediction.finite(model, linear(model, *rows)), model.family.link.name
         terms = cells.terms if compared else [name]
         title = f"Slopes in {name}" + f", on the {link} scale" * (link != "identity")
         headers = {"term": ", ".join(each.name for each in cells.compared)}
         columns = {"term": terms, **_tested(model, found.value, found.se, level)}
         tables = [Table("estimates", columns, title, _symbol(model), headers=headers)]
         notes = fitted.scale_note() + [NOT_ESTIMABLE] * bool(np.isnan(found.value).any())
-        tables += _differences(model, cells, found, posthoc, level, notes, "identity")
+        tables += _differences(model, cells, found, rows, posthoc, level, notes, "identity")
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
 
     return fitted.report(request, "Estimated marginal slopes", work, level)
@@ -167,7 +173,7 @@ def _quantities(frame: Frame, span: Span) -> tuple[list[Node], list[Node]]:
     ]
 
 
-def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Estimates:
+def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Rows:
     middle = {**cells.focal, **cells.others}[name]
     assert isinstance(middle, Numbers)
     ends = grid.either_side(middle, own)
@@ -181,7 +187,7 @@ def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Estimates:
     if name in cells.focal:
         widths = grid.expand({**cells.focal, name: widths})[name]  # type: ignore[assignment]
     width = widths.values[:, None] if name in cells.focal else widths.values.mean(keepdims=True)[:, None]
-    return linear(model, (x1 - x0) / width, (offset1 - offset0) / width[:, 0])
+    return (x1 - x0) / width, (offset1 - offset0) / width[:, 0]
 
 
 def _probabilities(model: Model, cells: Cells) -> Estimates:
@@ -216,7 +222,14 @@ def _notes(frame: Frame, cells: Cells, found: Estimates) -> list[str]:
 
 
 def _differences(
-    model: Model, cells: Cells, found: Estimates, posthoc: str | None, level: float, notes: list[str], link: str
+    model: Model,
+    cells: Cells,
+    found: Estimates,
+    rows: Rows | None,
+    posthoc: str | None,
+    level: float,
+    notes: list[str],
+    link: str,
 ) -> list[Table]:
     """Later less earlier within each family; under a log or logit link, also as ratios."""
     size = len(terms := cells.terms)
@@ -224,18 +237,32 @@ def _differences(
         notes.append(left_out_note(size, "posthoc=tukey"))
     if size < 2 or (size > MOST_GROUPS and posthoc is None):
         return []
-    pairs, how = all_pairs(terms), posthoc or "tukey"
-    families = [found[start : start + size] for start in range(0, len(found.value), size)]
-    gaps = joined([each[pairs.later] - each[pairs.earlier] for each in families])
+    pairs = pairs_for(how := posthoc or "tukey", tuple(terms))
+    starts = np.arange(0, len(found.value), size)[:, None]
+    earlier, later = (starts + pairs.earlier).ravel(), (starts + pairs.later).ravel()
+    gaps = found[later] - found[earlier]
+    if rows and (lost := np.isnan(gaps.value)).any():  # what two means lack may cancel in their difference
+        direct = prediction.finite(model, linear(model, *(each[later[lost]] - each[earlier[lost]] for each in rows)))
+        gaps.value[lost], gaps.spread[lost] = direct.value, direct.spread
     # Where the model makes two means equal, their difference is rounding noise.
-    scale = np.concatenate([pairs.both(each.se).max(axis=1) for each in families])
+    errors = np.linalg.norm(found.spread, axis=1)
+    scale = np.fmax(errors[earlier], errors[later])
     fixed = np.linalg.norm(gaps.spread, axis=1) < 1e-7 * scale
     value, se = np.where(fixed & (np.abs(gaps.value) < 1e-4 * scale), 0, gaps.value), np.where(fixed, np.nan, gaps.se)
     columns = {**cells.labels(pairs.terms), **_tested(model, value, se, level)}
-    if how != "none" and size > 2:
-        known, shape = ~np.isnan(found.value).reshape(len(families), -1), (len(families), -1)
-        df = np.full((len(families), 1), min(model.df, 1e12) if how == "scheffe" else model.df)  # F needs a finite df
-        joint = adjusted(value.reshape(shape), se.reshape(shape), df, known * 1.0, how, level, "two_sided")
+    if how == "dunnett" and size > 2:
+        families = np.arange(len(se)).reshape(len(starts), -1)
+        for family in (each[~np.isnan(se[each])] for each in families):
+            if len(family) > 1:
+                ratios = _sizes(gaps.spread[family] / se[family, None])
+                margin = dunnett_critical(1 - level, ratios, model.df, True) * se[family]
+                columns["p"][family] = dunnett_p(columns["statistic"][family], ratios, model.df, True)
+                columns["lower"][family], columns["upper"][family] = value[family] - margin, value[family] + margin
+    elif how != "none" and size > 2:
+        compared, shape = np.zeros(len(found.value)), (len(starts), -1)
+        compared[earlier[~np.isnan(value)]] = compared[later[~np.isnan(value)]] = 1
+        df = np.full((len(starts), 1), min(model.df, 1e12) if how == "scheffe" else model.df)  # F needs a finite df
+        joint = adjusted(value.reshape(shape), se.reshape(shape), df, compared.reshape(shape), how, level, "two_sided")
         columns |= {name: joint[name].ravel() for name in ("p", "lower", "upper")}
     shown, rule = tuple(name for name in columns if name != "df"), f" ({_ADJUSTMENTS[how]})" * (size > 2)
     title = "Differences" + f" on the {link} scale" * (link != "identity") + rule
@@ -246,3 +273,19 @@ def _differences(
         columns = {**columns, **labels, **ratios, "se": ratios["estimate"] * se}
         tables.append(Table("ratios", columns, _RATIOS[link] + rule, _symbol(model), shown=shown))
     return tables
+
+
+def _sizes(spread: Floats) -> tuple[float, ...]:
+    """Sizes of groups, over the control's, whose comparisons are correlated most like these of unit variance.
+
+    This is Hsu's (1992) one-factor fit, by iterated principal axes. It is exact for independent means.
+    """
+    correlations = spread @ spread.T
+    shared = np.full(len(spread), 0.5)
+    for _ in range(500):
+        np.fill_diagonal(correlations, shared)
+        values, vectors = np.linalg.eigh(correlations)
+        before, shared = shared, (values[-1] * vectors[:, -1] ** 2).clip(1e-8, 0.999)
+        if np.abs(shared - before).max() < 1e-10:
+            break
+    return tuple(np.sort(shared / (1 - shared)).tolist())

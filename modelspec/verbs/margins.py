@@ -17,7 +17,7 @@ from modelspec.methods import prediction
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
 from modelspec.methods.options import Alternative
-from modelspec.methods.prediction import NOT_ESTIMABLE, Estimates, delta, estimable, joined, require_finite, spread_of
+from modelspec.methods.prediction import NOT_ESTIMABLE, Estimates, bounded, delta, estimable, joined, spread_of
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node
@@ -26,6 +26,7 @@ from modelspec.verbs.fitted import OwnLevel
 from modelspec.verbs.focus import axis, column_name, focus, input_of
 
 Rows = list[tuple[dict[str, str], Estimates]]  # labels, and the estimate for each outcome
+_SEPARATED = "Merge rare levels; for a binary response, method=firth gives finite estimates."
 
 
 class Cases(NamedTuple):
@@ -61,9 +62,9 @@ def margins(request: Request, *, ci: OwnLevel = None, alternative: Alternative =
         return isinstance(inputs[name], Labels) or bool(coded and grid.levels_of(frame, name, inputs[name]))
 
     def work(model: Model) -> Findings:
-        require_finite(model)
+        prediction.require_finite(model)
         reference, effects, ratios, levels = grid.reference(model.frame), Rows(), Rows(), Rows()
-        for group, cases in _groups(model.frame, within):
+        for group, cases in _groups(model, within):
             for node in variables:
                 name = input_of(node, model.frame)
                 if isinstance(node, Name) and not has_levels(name):
@@ -81,16 +82,18 @@ def margins(request: Request, *, ci: OwnLevel = None, alternative: Alternative =
                     ratios.append((group | {"term": f"{name}: {label} / {labels[0]}"}, each.log() - found[0].log()))
         if not effects:
             raise DataError("The variable has one level here.", "Keep more rows.")
+        if model.infinite is not None and all(np.isnan(each.value).all() for _, each in effects):
+            raise DataError("Under separation this effect rests on infinite coefficients.", _SEPARATED)
         return _findings(model, effects, ratios, levels, level, alternative, fitted.scale_note())
 
     return fitted.report(request, "Average marginal effects", work, level, alternative)
 
 
-def _groups(frame: Frame, within: Sequence[Node]) -> Iterator[tuple[dict[str, str], Cases]]:
-    inputs = grid.inputs(frame)
-    sizes = np.ones(frame.size)
-    for each in (frame.counts, frame.trials):
-        sizes = sizes if each is None else sizes * each
+def _groups(model: Model, within: Sequence[Node]) -> Iterator[tuple[dict[str, str], Cases]]:
+    frame, inputs = model.frame, grid.inputs(model.frame)
+    # The weights of a share are its number of cases; other weights are precisions, and make no row count for more.
+    sizes = model.prior_weights if model.family.support == "share" or model.outcomes else np.ones(frame.size)
+    sizes = sizes if frame.counts is None else sizes * frame.counts
     if not within:
         yield {}, Cases(inputs, sizes / sizes.sum())
         return
@@ -124,6 +127,11 @@ def _mean(model: Model, cases: Cases, name: str, values: Column) -> Estimates:
         block = matrix.dense(rows)
         gradient += pull[rows] @ block
         value *= 1 if check(block).all() else np.nan
+    if model.infinite is not None:  # a case is finite, or else stays at the limit that it was fitted at
+        is_finite, own = bounded(model), design_of(cases.frame(model, name, cases.inputs[name])).matrix
+        for rows in matrix.blocks():
+            block = matrix.dense(rows)
+            value *= 1 if (is_finite(block) | is_finite(block - own.dense(rows))).all() else np.nan
     return Estimates(np.array([value]), spread_of(model, gradient[None]))
 
 
@@ -150,11 +158,12 @@ def _derivative(model: Model, cases: Cases, name: str, node: Node) -> Estimates:
     slope, bend = link.slope(predictor), (link.slope(predictor + step) - link.slope(predictor - step)) / (2 * step)
     first, last = frames[0].offset, frames[2].offset
     shift = np.zeros(len(width)) if first is None or last is None else (last - first) / width
+    is_finite = bounded(model)
     b, value, gradient = np.nan_to_num(model.coefficients), 0.0, np.zeros(x.width)
     for rows in x.blocks():
         change = (x1.dense(rows) - x0.dense(rows)) / width[rows, None]
         rate, shares = change @ b + shift[rows], cases.shares[rows]
-        value += float(shares * slope[rows] @ rate) if check(change).all() else np.nan
+        value += float(shares * slope[rows] @ rate) if (check(change) & is_finite(change)).all() else np.nan
         gradient += shares * slope[rows] @ change + shares * bend[rows] * rate @ x.dense(rows)
     return Estimates(np.array([value]), spread_of(model, gradient[None]))
 
@@ -177,7 +186,7 @@ def _findings(
 
     main = columns(effects, side)
     tables = [table("estimates", main, "Average change in probability" if risk else "Average change in the mean")]
-    if ratios and model.outcomes is None and model.family.name != "gaussian":
+    if ratios and model.outcomes is None and (model.family.name, model.family.link.name) != ("gaussian", "identity"):
         logs = columns(ratios, side)
         logs |= {name: np.exp(logs[name]) for name in ("estimate", "lower", "upper")}
         logs["se"] = logs["se"] * logs["estimate"]

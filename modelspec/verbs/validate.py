@@ -1,6 +1,5 @@
 """`validate`: the error of a model on rows that it was not fitted to."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
 
@@ -23,6 +22,7 @@ from modelspec.verbs.fitted import SELECTED, Fitted, subject
 
 _LEAVE_ONE_OUT = 0
 _MOST_FITS = 2_000
+_LIGHT = 0.02  # a leverage
 _HEADERS = {"sample": "", "mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r_squared": "R-squared"}
 
 
@@ -109,10 +109,7 @@ def _by_folds(fitted: Fitted, frame: Frame, fold: Ints) -> Floats:
     predicted = None
     for each in range(int(fold.max()) + 1):
         tested = fold == each
-        try:
-            model = fitted.refit(frame.take(np.flatnonzero(~tested)))
-        except DataError as error:
-            raise DataError(f"The model cannot be fitted without one of the folds. {error.cause}", error.mend) from None
+        model = _refit(fitted, frame.take(np.flatnonzero(~tested)), "one of the folds")
         found = _predicted(model, frame.take(np.flatnonzero(tested)))
         predicted = np.full((frame.size, *found.shape[1:]), np.nan) if predicted is None else predicted
         predicted[tested] = found
@@ -122,28 +119,44 @@ def _by_folds(fitted: Fitted, frame: Frame, fold: Ints) -> Floats:
 
 def _leave_one_out(fitted: Fitted, model: Model, notes: list[str]) -> Floats:
     """Least squares has a closed form. For a large GLM the same form is one Newton step from the whole fit."""
-    frame, many = model.frame, model.frame.size > _MOST_FITS
-    if model.kind == "least_squares" or (many and model.kind == "glm" and model.infinite is None):
-        hat = leverage(model)
-        step = model.scores / model.working_weights * hat / np.where(hat < 1, 1 - hat, np.nan)
-        if model.kind == "glm":
-            notes.append(
-                f"With over {_MOST_FITS:,} rows, each fit without a case is one Newton step from the whole fit."
-            )
-        return model.family.link.inverse(model.linear_predictor() - step)
-    if many:
+    frame = model.frame
+    if model.kind != "least_squares" and frame.size <= _MOST_FITS:
+        return np.concatenate([_left_out(fitted, frame, row) for row in range(frame.size)])
+    if model.kind not in ("least_squares", "glm") or model.infinite is not None or fitted.plan.method.name == "firth":
         raise DataError(f"Leaving out each case of this model needs over {_MOST_FITS:,} fits.", "Use folds=10.")
-    return np.concatenate(
-        [_predicted(fitted.refit(rest), frame.take(slice(row, row + 1))) for row, rest in _less_one(frame)]
-    )
+    hat = leverage(model)
+    step = model.scores / model.working_weights * hat / np.where(hat < 1, 1 - hat, np.nan)
+    predicted = model.family.link.inverse(model.linear_predictor() - step)
+    if model.kind == "glm":
+        # The step is good where a row barely moves the fit. The others are refitted, within the work of a small table.
+        far = np.flatnonzero((hat > _LIGHT) & (hat < 1))
+        refitted = far[np.argsort(-hat[far], kind="stable")[: _MOST_FITS**2 // frame.size]]
+        for row in refitted.tolist():
+            predicted[row] = _left_out(fitted, frame, row)[0]
+        note = (
+            f"With over {_MOST_FITS:,} rows, the fit without a case of low leverage is one Newton step from the whole."
+        )
+        if rough := len(far) - len(refitted):
+            note += (
+                f" So it is for {plural(rough, 'row')} of leverage above {_LIGHT}, where that is rough: try folds=10."
+            )
+        notes.append(note)
+    return predicted
 
 
-def _less_one(frame: Frame) -> Iterator[tuple[int, Frame]]:
-    """Each row, and the frame without one of its cases."""
-    for row in range(frame.size):
-        counts = np.ones(frame.size) if frame.counts is None else frame.counts.copy()
-        counts[row] -= 1
-        yield row, (frame if frame.counts is None else replace(frame, counts=counts)).take(counts > 0)
+def _left_out(fitted: Fitted, frame: Frame, row: int) -> Floats:
+    """The prediction for a row from the frame without one of its cases."""
+    counts = np.ones(frame.size) if frame.counts is None else frame.counts.copy()
+    counts[row] -= 1
+    rest = (frame if frame.counts is None else replace(frame, counts=counts)).take(counts > 0)
+    return _predicted(_refit(fitted, rest, f"row {frame.rows[row] + 1}"), frame.take(slice(row, row + 1)))
+
+
+def _refit(fitted: Fitted, frame: Frame, without: str) -> Model:
+    try:
+        return fitted.refit(frame)
+    except DataError as error:
+        raise DataError(f"The model cannot be fitted without {without}. {error.cause}", error.mend) from None
 
 
 def _predicted(model: Model, frame: Frame) -> Floats:

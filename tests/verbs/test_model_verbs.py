@@ -117,6 +117,44 @@ def test_under_separation_only_finite_contrasts_are_given():
     assert result.tables["ratios"].p.isna().tolist() == [True, True, False]
 
 
+def test_dunnett_after_a_model_of_groups_is_dunnetts_test():
+    after = run("m = y ~ factor(school %% 5)\nmeans m ~ factor(school %% 5), posthoc=dunnett").tables["differences"]
+    direct = run("y ~ factor(school %% 5), variance=equal, posthoc=dunnett").tables["estimates"]
+    np.testing.assert_allclose(after[["p", "lower", "upper"]], direct[["p", "lower", "upper"]], rtol=1e-6)
+
+
+def test_margins_of_shares_count_their_cases():
+    shares = run("margins cases / total ~ x + g, family=binomial, weights=total").tables["estimates"]
+    np.testing.assert_allclose(numbers(shares), numbers(run("margins cases of total ~ x + g").tables["estimates"]))
+
+
+def test_r_squared_does_not_change_across_baselines():
+    result = run("compare y ~ 0 + x, y ~ x")
+    assert "r_squared_change" not in result.tables["tests"]
+    assert "baseline" in str(result)
+
+
+def test_a_term_is_tested_in_every_outcome():
+    model = "m = factor(grade) ~ x + g, se=hc0\n"
+    joint, terms = (run(model + verb).tables["tests"] for verb in ("test m, hypothesis=g == 0", "anova m"))
+    np.testing.assert_allclose(numbers(joint), numbers(terms)[1:], rtol=1e-7)
+
+
+def test_overdispersion_makes_no_outliers():
+    verdict = run("diagnose visits ~ x + g + offset(log(z)), family=poisson").tables["verdict"].verdict[0]
+    assert verdict == "Look into overdispersion."
+
+
+def test_leaving_out_each_case_of_a_large_glm_agrees_with_refitting():
+    sizes = [3000, 3, 4]
+    data = pd.DataFrame({"g": np.repeat(list("abc"), sizes), "k": np.random.default_rng(1).poisson(3, sum(sizes))})
+    data.loc[3000:, "k"] = [1, 2, 90, 1, 70, 2, 3]
+    groups = data.groupby("g").k
+    others = (groups.transform("sum") - data.k) / (groups.transform("size") - 1)
+    found = run("validate k ~ g, family=poisson, folds=loo", data).tables["errors"]
+    np.testing.assert_allclose(found.mse[0], ((data.k - others) ** 2).mean(), rtol=1e-6)
+
+
 def test_a_new_row_with_a_gap_gets_no_prediction():
     found = run('m = y ~ x\nnew = data """\nx,k\n1,1\n,2\n"""\npredict m, data=new').tables["estimates"]
     np.testing.assert_allclose(found.estimate, [np.polyval(np.polyfit(DATA.x, DATA.y, 1), 1), np.nan])

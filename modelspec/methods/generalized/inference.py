@@ -180,11 +180,12 @@ def fit_table(
         "p": chi_squared_p(statistic, slopes),
     }
     dispersion = f"(Dispersion parameter for {model.family.name} family taken to be {{dispersion}})"
+    caveat = " (ignores se=)" if se else " (theta held)" * bool(theta)
     lines = (
         "Theta: {theta},  Std. Error: {theta_se}" if theta else dispersion,
         "Null deviance: {null_deviance} on {df_null} degrees of freedom",
         "Residual deviance: {deviance} on {df_residual} degrees of freedom",
         "AIC: {aic}",
-        f"Likelihood-ratio test{' (ignores se=)' * bool(se)}: {{statistic}} on {{df}} DF,  p-value: {{p}}",
+        f"Likelihood-ratio test{caveat}: {{statistic}} on {{df}} DF,  p-value: {{p}}",
     )
     return Table("fit", row, "Fit", "X-squared", lines=lines[model.kind != "glm" :], two_sided=True)

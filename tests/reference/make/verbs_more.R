@@ -142,6 +142,42 @@ p <- summary(emmeans(ranked, ~ grade | x, mode = "prob", at = list(x = 2, g = "b
 add("predict-ordinal", 'predict ordered(grade) ~ x + g, at=grid(x=2, g="b")',
     listed(outcome = c("0", "1", "2"), estimate = p$prob, se = p$SE), tolerance = 1e-4)
 
+# Wald tests of terms with several outcomes: the scores are taken numerically, at nnet's and MASS's estimates.
+robust_wald <- function(b, log_likelihoods, tested) {
+  jacobian <- function(f, at) sapply(seq_along(at), function(j) {
+    step <- replace(0 * at, j, 1e-4); (f(at + step) - f(at - step)) / 2e-4 })
+  bread <- solve(jacobian(function(b) colSums(jacobian(log_likelihoods, b)), b))
+  V <- bread %*% crossprod(jacobian(log_likelihoods, b)) %*% bread
+  listed(statistic = drop(b[tested] %*% solve(V[tested, tested], b[tested])), df = length(tested))
+}
+X <- model.matrix(~ x + g, d); own <- cbind(seq_len(n), d$grade)
+add("anova-multinomial-sandwich", "anova factor(grade) ~ x + g, se=hc0", tolerance = 1e-4,
+    robust_wald(c(t(coef(many))), function(b) log(proportions(exp(cbind(0, X %*% matrix(b, 4))), 1)[own]), c(3, 4, 7, 8)))
+add("compare-ordinal-sandwich", "compare ordered(grade) ~ x, ordered(grade) ~ x + g, se=hc0", tolerance = 1e-4,
+    robust_wald(c(coef(ranked), ranked$zeta), function(b) {
+      below <- cbind(0, plogis(outer(-drop(X[, -1] %*% b[1:3]), b[4:5], "+")), 1)
+      log((below[, -1] - below[, -4])[own])
+    }, 2:3))
+
+# Under separation what is finite is that of the other rows.
+NONE <- 'let none = ifelse(g == "a", 0, won)'
+rest <- fit(won ~ x + g + h, binomial, droplevels(subset(d, g != "a")))
+add("anova-separated-sandwich", c(NONE, "anova none ~ x + g + h, se=hc0"), tolerance = 1e-5,
+    terms_of(suppressMessages(Anova(rest, test.statistic = "Wald", vcov. = sandwich(rest))))[c(1, 3)])
+add("diagnose-separated", c(NONE, "diagnose none ~ x + g + h"), tolerance = 1e-5,
+    listed(row = as.numeric(names(resid(rest))), deviance_residual = resid(rest), pearson_residual = resid(rest, "pearson"),
+           cooks_d = cooks.distance(rest))[1:3])
+add("means-separated", c(NONE, "m = none ~ x + g + h", "means m ~ h"), tolerance = 1e-5,
+    listed(term = "q - p", estimate = coef(rest)[["hq"]], se = sqrt(vcov(rest)["hq", "hq"])))
+share <- function(b, shift) sum(plogis(shift(model.matrix(rest)) %*% b)) / n
+effect <- function(term, f) {
+  gradient <- sapply(1:4, function(j) (f(coef(rest) + 1e-4 * (1:4 == j)) - f(coef(rest) - 1e-4 * (1:4 == j))) / 2e-4)
+  listed(term = term, estimate = f(coef(rest)), se = sqrt(drop(gradient %*% vcov(rest) %*% gradient)))
+}
+add("margins-separated", c(NONE, "margins none ~ x + g + h"), tolerance = 1e-5,
+    effect("x", function(b) b[["x"]] * sum(dlogis(model.matrix(rest) %*% b)) / n),
+    effect("h: q - p", function(b) share(b, function(X) cbind(X[, -4], 1)) - share(b, function(X) cbind(X[, -4], 0))))
+
 # means and slopes
 grid_of <- function(e, ...) {
   s <- summary(e, infer = TRUE, ...); at <- which(names(s) == "SE"); ends <- grep("CL$", names(s))
@@ -162,6 +198,18 @@ for (how in c("scheffe", "holm", "bonferroni", "none")) {
 }
 add("means-empty-cell", c(paste("m = y ~ g * h + x,", GAP), "means m ~ g | h"),
     both(emmeans(lm(y ~ g * h + x, gap), ~ g | h)), tolerance = 1e-4)
+p <- summary(pairs(emmeans(lm(y ~ g * h + factor(f), gap), ~f, at = list(g = "a")), reverse = TRUE), infer = TRUE)
+add("means-lost-with-differences", c(paste("m = y ~ g * h + factor(f),", GAP), "means m ~ f"), tolerance = 1e-4,
+    listed(estimate = p$estimate, se = p$SE, p = p$p.value, lower = p$lower.CL))
+for (by in c("g", "factor(pmin(school %/% 4, 4))")) {
+  d$arm <- eval(str2lang(by), d)
+  p <- summary(multcomp::glht(lm(y ~ x + z + u + arm, d), multcomp::mcp(arm = "Dunnett")),
+               multcomp::adjusted(maxpts = 1e6, abseps = 1e-6))$test
+  add(paste0("means-dunnett-", nlevels(d$arm)), tolerance = 2e-3,
+      c(paste("let arm =", by), "m = y ~ x + z + u + arm", "means m ~ arm, posthoc=dunnett"),
+      listed(estimate = p$coefficients, p = c(p$pvalues)))
+}
+d$arm <- NULL
 add("means-freq", c("m = y ~ factor(f) + x, freq=f", "means m ~ f"), grid_of(emmeans(lm(y ~ factor(f) + x, long), ~f)))
 add("means-poisson", c("m = visits ~ g + h + x + offset(log(z)), family=poisson", "means m ~ g"),
     both(emmeans(fit(visits ~ g + h + x + offset(log(z)), poisson), ~g, type = "response")), tolerance = 1e-4)
