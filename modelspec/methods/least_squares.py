@@ -103,7 +103,8 @@ def ols(
 def _standardized(data: LinearFit) -> Floats:
     squares = data.fit.sums.centred.diagonal(axis1=1, axis2=2)
     intercept = np.full((len(squares), int(data.frame.intercept)), np.nan)
-    return data.fit.coefficients * np.column_stack([intercept, np.sqrt(squares[:, :-1] / squares[:, -1:])])
+    ratios: Floats = np.column_stack([intercept, np.sqrt(squares[:, :-1] / squares[:, -1:])])
+    return data.fit.coefficients * ratios
 
 
 def r_squared(data: LinearFit) -> dict[str, Floats]:

@@ -150,7 +150,7 @@ def _check_estimated(model: Model, names: Sequence[str], equations: Sequence[Equ
     if stratified and model.outcomes is None:  # without its reference level, a coefficient would mean something else
         known &= estimable(model)(np.eye(len(names))[places])
     if not known.all():
-        mend = "It is aliased, infinite or measured from an absent level: test the others."
+        mend = "It is aliased, infinite or measured from an absent level. `means` gives the contrasts that remain."
         raise DataError(f"`{names[places[int(known.argmin())]]}` is not estimated.", mend)
 
 

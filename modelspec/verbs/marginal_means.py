@@ -251,13 +251,10 @@ def _differences(
     value, se = np.where(fixed & (np.abs(gaps.value) < 1e-4 * scale), 0, gaps.value), np.where(fixed, np.nan, gaps.se)
     columns = {**cells.labels(pairs.terms), **_tested(model, value, se, level)}
     if how == "dunnett" and size > 2:
-        families = np.arange(len(se)).reshape(len(starts), -1)
-        for family in (each[~np.isnan(se[each])] for each in families):
-            if len(family) > 1:
-                ratios = _sizes(gaps.spread[family] / se[family, None])
-                margin = dunnett_critical(1 - level, ratios, model.df, True) * se[family]
-                columns["p"][family] = dunnett_p(columns["statistic"][family], ratios, model.df, True)
-                columns["lower"][family], columns["upper"][family] = value[family] - margin, value[family] + margin
+        for family in np.arange(len(se)).reshape(len(starts), -1):
+            if len(tested := family[~np.isnan(se[family])]) > 1:
+                for name, column in _dunnett(gaps[tested], model.df, level).items():
+                    columns[name][tested] = column
     elif how != "none" and size > 2:
         compared, shape = np.zeros(len(found.value)), (len(starts), -1)
         compared[earlier[~np.isnan(value)]] = compared[later[~np.isnan(value)]] = 1
@@ -273,6 +270,13 @@ def _differences(
         columns = {**columns, **labels, **ratios, "se": ratios["estimate"] * se}
         tables.append(Table("ratios", columns, _RATIOS[link] + rule, _symbol(model), shown=shown))
     return tables
+
+
+def _dunnett(gaps: Estimates, df: float, level: float) -> dict[str, Floats]:
+    sizes = _sizes(gaps.spread / gaps.se[:, None])
+    margin = dunnett_critical(1 - level, sizes, df, True) * gaps.se
+    p = dunnett_p(gaps.value / gaps.se, sizes, df, True)
+    return {"p": p, "lower": gaps.value - margin, "upper": gaps.value + margin}
 
 
 def _sizes(spread: Floats) -> tuple[float, ...]:

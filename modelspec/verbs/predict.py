@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from modelspec.data.columns import Column, Numbers
+from modelspec.data.columns import Column, Labels, Numbers
 from modelspec.data.dataset import Dataset, of_columns
 from modelspec.design import grid
 from modelspec.errors import DataError, SpecError, listing, plural
@@ -15,6 +15,7 @@ from modelspec.methods.model import Model
 from modelspec.methods.options import choice
 from modelspec.methods.prediction import NOT_ESTIMABLE, predictions, predictions_of
 from modelspec.results.blocks import Output, Table
+from modelspec.syntax.nodes import Formula
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.fitted import Fitted, OwnLevel, subject
 from modelspec.verbs.focus import At, column_name, settings
@@ -33,6 +34,8 @@ def predict(request: Request, *, at: At = None, interval: Interval = "confidence
         raise SpecError("`at=` and `data=` both say where to predict.", "Keep one.", request.options["data"].span)
     chosen, level, single = settings(at, fitted.frame), ci or fitted.plan.level, interval == "prediction"
     notes = [*fitted.scale_note(), *(_new_case_notes(fitted) if single else ())]
+    if "where" in request.statement.options and not any(isinstance(each, Formula) for each in request.subjects):
+        notes.append("where= fits the model again to those rows. To choose where to predict, use at= or data=.")
 
     def work(model: Model) -> Findings:
         own, extra, said = grid.inputs(model.frame), model.dispersion if single else 0.0, list(notes)
@@ -59,7 +62,9 @@ def predict(request: Request, *, at: At = None, interval: Interval = "confidence
             if model.outcomes
             else f"Fitted values, with intervals for {'a new case' if single else 'the mean'}"
         )
-        return Findings([Table("estimates", labels | found, title)], said + _extrapolation(points, own))
+        return Findings(
+            [Table("estimates", labels | found, title)], said + _extrapolation(points, own) + _impossible(model, found)
+        )
 
     return fitted.report(request, "Predictions", work, level)
 
@@ -88,7 +93,14 @@ def _labels(points: Mapping[str, Column]) -> dict[str, Any]:
 def _columns(table: Dataset, own: Mapping[str, Column]) -> dict[str, Column]:
     if absent := [f"`{name}`" for name in own if name not in table]:
         raise SpecError(f"The new table lacks {listing(absent)}.", "Add what the model uses; `let` changes one table.")
-    return {name: table[name] for name in own}
+    return {name: _coded_like(table[name], each) for name, each in own.items()}
+
+
+def _coded_like(new: Column, own: Column) -> Column:
+    """A level keeps its place in the fitted table's order, on which as.numeric() and comparisons rest."""
+    if isinstance(new, Labels) and isinstance(own, Labels) and set(new.used().levels) <= set(own.levels):
+        return Labels(new.recode(own.levels).codes, own.levels, own.kind)
+    return new
 
 
 def _complete(
@@ -115,6 +127,13 @@ def _complete(
 
 def _has_gaps(model: Model, found: Mapping[str, Any]) -> bool:
     return bool(np.isnan(found["estimate" if model.infinite is None else "se"]).any())
+
+
+def _impossible(model: Model, found: Mapping[str, Any]) -> list[str]:
+    family, mean = model.family, found["estimate"]
+    if family.support == "real" or not ((mean < 0) | ((mean > 1) & (family.support == "share"))).any():
+        return []
+    return [f"Some predictions are impossible under family={family.name}: the {family.link.name} link fails there."]
 
 
 def _by_outcome(labels: Mapping[str, Any], model: Model, rows: int) -> dict[str, Any]:

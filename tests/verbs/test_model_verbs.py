@@ -155,6 +155,32 @@ def test_leaving_out_each_case_of_a_large_glm_agrees_with_refitting():
     np.testing.assert_allclose(found.mse[0], ((data.k - others) ** 2).mean(), rtol=1e-6)
 
 
+def test_a_new_table_takes_the_fitted_order_of_levels():
+    fit = 'let g = ordered(g, levels=["a", "b", "c"])\nm = y ~ as.numeric(g)\n'
+    found = run(fit + 'new = data """\ng\nc\n"""\nlet g = factor(g)\npredict m, data=new').tables["estimates"]
+    line = np.polyfit(DATA.g.map({"a": 1, "b": 2, "c": 3}), DATA.y, 1)
+    np.testing.assert_allclose(found.estimate, np.polyval(line, 3))
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ("predict cost ~ x, family=gamma, at=grid(x=30)", "impossible"),
+        ("m = y ~ x\npredict m, where=part == 1", "fits the model again"),
+    ],
+)
+def test_a_prediction_that_may_mislead_says_so(spec, words):
+    assert words in " ".join(run(spec).to_dict()["notes"])
+
+
+@pytest.mark.parametrize("response", ["y", "won", "factor(grade)", "ordered(grade)"])
+def test_a_timestamp_leaves_wald_tests_alone(response):
+    seconds = DATA.assign(z=(100 * DATA.z).round())
+    spec = f"anova {response} ~ x * g + z, se=hc0"
+    near, far = (run(spec, each).tables["tests"] for each in (seconds, seconds.assign(z=seconds.z + 1.7e9)))
+    np.testing.assert_allclose(numbers(far), numbers(near), rtol=1e-5)
+
+
 def test_a_new_row_with_a_gap_gets_no_prediction():
     found = run('m = y ~ x\nnew = data """\nx,k\n1,1\n,2\n"""\npredict m, data=new').tables["estimates"]
     np.testing.assert_allclose(found.estimate, [np.polyval(np.polyfit(DATA.x, DATA.y, 1), 1), np.nan])
