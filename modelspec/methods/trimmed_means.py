@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,6 +10,7 @@ from scipy import special
 from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Refusal, refuse
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.shapes import GroupValues, too_few
@@ -124,6 +126,9 @@ def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) 
     sd = np.sqrt(squares / (trimmed.winsorized.n - 1).sum(axis=1, keepdims=True)) / winsorized_normal_sd(trim)
     df = (kept - 1).sum(axis=1, keepdims=True)
     se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
-    ends = noncentrality_interval(difference / se, df, ci) * se / sd
-    columns = {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
-    return Table("effects", columns, title="Effect size", two_sided=True)
+
+    def columns() -> dict[str, Any]:
+        ends = noncentrality_interval(difference / se, df, ci) * se / sd
+        return {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
+
+    return Table("effects", Deferred(columns), title="Effect size", two_sided=True)
