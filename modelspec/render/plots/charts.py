@@ -78,5 +78,10 @@ def forest(
         order = np.argsort(values[0], kind="stable")[: np.count_nonzero(~np.isnan(values[0]))]
         rows, at, values = Axis("Rank of the estimate", "whole"), np.arange(1.0, len(order) + 1), values[:, order]
         ends = np.flatnonzero(np.isfinite(values[0]) & np.isin(at, [1, len(at)]))
-        marks.append(Tags(values[0, ends], at[ends], [labels[place] for place in order[ends]]))
+        inner = values[np.where(ends == 0, 2, 1), ends]  # the end of its interval that faces the middle
+        marks.append(
+            Tags(
+                np.where(np.isfinite(inner), inner, values[0, ends]), at[ends], [labels[place] for place in order[ends]]
+            )
+        )
     return Panel([*marks, Intervals(at, values[0], values[1], values[2], horizontal=True)], axis, rows, title)

@@ -33,7 +33,7 @@ def _line(mark: Line, axes: Any, brush: Brush) -> Keys:
 
     if mark.style == "faint":  # each piece apart, so that where many overlap is darker
         pieces = np.split(np.column_stack([mark.x, mark.y]), np.flatnonzero(np.isnan(mark.x)))
-        alpha = np.clip(1.4 / np.sqrt(len(pieces)), 0.18, 0.5)
+        alpha = np.clip(3 / np.sqrt(len(pieces)), 0.18, 0.4)
         axes.add_collection(LineCollection(pieces, color=colour(mark.tone), linewidth=0.7, alpha=alpha, zorder=1.5))
         axes.autoscale_view()
         return []

@@ -20,7 +20,7 @@ from modelspec.verbs.fitted import fitted
 from modelspec.verbs.focus import At, input_of
 from modelspec.verbs.plot import effects
 from modelspec.verbs.plot.menus import Subject, of_spec, of_variables
-from modelspec.verbs.plot.parts import Sheet
+from modelspec.verbs.plot.parts import Sheet, left_out
 from modelspec.verbs.plot.results import of_output
 from modelspec.verbs.variables import PASSES, is_model, variables_of
 
@@ -81,10 +81,11 @@ def plot(
     chart = _finished(chart, sheet, title, xlab, ylab)
     if file and path:
         files.write(path, chart(_format(file)))
-    output = Output(request.statement.text, "plot", figures=(chart.figure(),), facts={"Saved as": file} if file else {})
+        sheet.notes.append(f"Saved as {file}.")
+    output = Output(request.statement.text, "plot", figures=(chart.figure(),))
     if frame := subject.frame:
-        sheet.notes[:0] = frame.notes
-        output = replace(output, n=int(frame.cases().sum()), dropped=frame.dropped, missing=frame.missing)
+        sheet.notes[:0] = [*left_out(frame), *frame.notes]
+        output = replace(output, dropped=frame.dropped, missing=frame.missing)
     return replace(output, notes=tuple(dict.fromkeys(sheet.notes)))
 
 

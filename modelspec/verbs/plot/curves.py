@@ -46,7 +46,8 @@ def proportion(frame: Frame, level: float, sheet: Sheet) -> Chart:
             if (n := rest + k) > 0:
                 low, high = likelihood_interval(k, n, _REACH)
                 p = np.union1d(np.linspace(low, high, 200), k / n)
-                marks.append(Line(p, np.exp(-(binomial_root(k, n, p, 1 - p) ** 2) / 2), tone=tone, label=label))
+                root = np.where(p == k / n, 0, binomial_root(k, n, p, 1 - p))
+                marks.append(Line(p, np.exp(-(root**2) / 2), tone=tone, label=label))
         panels.append(Panel(marks, Axis(event), _RELATIVE, title))
     legend = name_of(frame.predictors[0]) if few else ""
     return Chart(f"Likelihood curve: {event}{legend and f' by {legend}'}{described}", panels, legend=legend)

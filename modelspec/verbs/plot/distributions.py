@@ -165,15 +165,16 @@ def _steps(sample: Sample) -> tuple[Floats, Floats]:
 
 
 def ecdf(batch: Batch) -> Panel:
-    ends = [values.sample.values[[0, -1]] for _, values in batch.groups if values.n]
-    low, high = np.min(ends), np.max(ends)
+    low, high = window([values for _, values in batch.groups])
     low, high = np.array([low, high]) + np.array([-0.03, 0.03]) * (high - low or 10)
     marks: list[Mark] = []
     for tone, (label, values) in enumerate(batch.groups):
         if values.n:
             x, share = _steps(values.sample)
             tone, label = (INK, "data") if batch.laws else (tone, label)
-            marks.append(Line(np.r_[low, x, high], np.r_[0, share, 1], "steps", tone=tone, label=label))
+            first, last = np.searchsorted(x, [low, high])
+            heights = np.r_[0, share][np.r_[first : last + 1, last]]
+            marks.append(Line(np.r_[low, x[first:last], high], heights, "steps", tone=tone, label=label))
     for tone, law in enumerate(batch.laws):
         x = np.linspace(max(low, law.support.least), min(high, law.support.most), 400)
         x = np.unique(np.ceil(x).clip(None, floor(x[-1]))) if law.support.whole else x

@@ -79,14 +79,15 @@ def _setting(frame: Frame, name: str, chosen: Mapping[str, Column], across: bool
     """A quantity runs over its range across the plot, and otherwise stands at its quartiles."""
     column = grid.inputs(frame)[name]
     if levels := grid.levels_of(frame, name, column):
-        return _Setting(name, chosen.get(name, levels), True)
+        values = chosen.get(name, levels)
+        return _Setting(name, values, across or bool(np.isin(_numbers(values), _numbers(levels)).all()))
     assert isinstance(column, Numbers)
     if across:
         ends = _numbers(chosen.get(name, column))
         return _Setting(name, Numbers(np.linspace(np.nanmin(ends), np.nanmax(ends), _STEPS), column.kind), False)
-    values = Values(column.values[~column.missing()], None if frame.counts is None else frame.counts[~column.missing()])
-    decimals = 0 if column.kind == "date" else 2 - int(np.floor(np.log10(values.sd or 1)))
-    quartiles = np.unique(values.quantile(0.25, 0.5, 0.75).round(decimals))
+    known = Values(column.values[~column.missing()], None if frame.counts is None else frame.counts[~column.missing()])
+    decimals = 0 if column.kind == "date" else 2 - int(np.floor(np.log10(known.sd or 1)))
+    quartiles = np.unique(known.quantile(0.25, 0.5, 0.75).round(decimals))
     return _Setting(name, chosen.get(name, Numbers(quartiles, column.kind)), False)
 
 

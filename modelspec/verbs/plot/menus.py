@@ -17,7 +17,7 @@ from modelspec.render.plots.charts import Chart
 from modelspec.syntax.nodes import Chain, Formula
 from modelspec.verbs.fitted import Fitted, fitted, is_regression, obstacle
 from modelspec.verbs.plot import curves, diagnostics, distributions, effects, estimates, groups, scatter, shares
-from modelspec.verbs.plot.parts import PANELS, Sheet, as_levels, each_stratum, into_groups, name_of, response
+from modelspec.verbs.plot.parts import PANELS, Sheet, as_levels, each_stratum, into_groups, left_out, name_of, response
 from modelspec.verbs.variables import Variables
 
 Menu = dict[str, Callable[[Sheet], Chart]]
@@ -68,18 +68,20 @@ def of_variables(variables: Variables) -> Subject:
         sheet.notes += [f"`{label}` is left out. {error.cause}" for label, error in faults]
         return _side_by_side(sheet.first(frames, PANELS, "variables"), kind, sheet)
 
-    def together() -> Frame:
+    def together(sheet: Sheet) -> Frame:
         span, nodes = variables.nodes[0].span, tuple(response(frame).node for frame in frames)
         formula = Formula(span, None, Chain(span, nodes, ("+",) * (len(nodes) - 1)), variables.strata)
-        return model_frame(formula, variables.options, variables.scope)
+        frame = model_frame(formula, variables.options, variables.scope)
+        sheet.notes += left_out(frame)
+        return frame
 
     numeric = [response(frame).kind is Kind.NUMERIC for frame in frames]
     kinds = [*distributions.KINDS, "box"] if all(numeric) else ["histogram"] if any(numeric) else ["bar"]
     menu: Menu = {kind: partial(each, kind) for kind in kinds}
     if len(frames) == 2:
-        menu["scatter"] = lambda sheet: scatter.scatter(together(), sheet)
+        menu["scatter"] = lambda sheet: scatter.scatter(together(sheet), sheet)
     if len(frames) > 1:
-        menu["pairs"] = lambda sheet: scatter.pairs(together(), sheet)
+        menu["pairs"] = lambda sheet: scatter.pairs(together(sheet), sheet)
     return Subject("these variables", menu)
 
 
@@ -103,8 +105,7 @@ def _side_by_side(frames: Sequence[Frame], kind: str, sheet: Sheet) -> Chart:
     """Several variables, each on its own rows. With strata, each has a column."""
     panels, legend, most = [], "", max(PANELS // len(frames), 2)
     for frame in frames:
-        if frame.dropped:
-            sheet.notes.append(f"`{response(frame).label}`: rows left out for a missing value: {frame.dropped:,}.")
+        sheet.notes += left_out(frame)
         if response(frame).kind is not Kind.NUMERIC:
             panels.append(shares.count_panels(frame, sheet, most))
         elif kind == "box":

@@ -82,6 +82,12 @@ def mass_of(frame: Frame) -> Floats:
     return np.prod(sizes, axis=0) if sizes else np.ones(frame.size)
 
 
+def left_out(frame: Frame) -> list[str]:
+    """A plot has no heading in which to count them."""
+    gaps = ", ".join(f"{name} {count:,}" for name, count in frame.missing.items())
+    return [f"Incomplete rows are left out (missing: {gaps})."] * bool(gaps)
+
+
 def name_of(variable: Variable) -> str:
     """As a reader would have it: without backticks, or the call that made it a factor."""
     node = variable.node
