@@ -112,7 +112,7 @@ def _tags(model: Model, x: Floats, y: Floats, size: Floats) -> Tags:
     largest = np.argpartition(-size, min(_NAMED, len(size)) - 1)[:_NAMED]
     rows: list[int] = []
     near = (
-        [share * (np.nanmax(each) - np.nanmin(each)) for share, each in ((0.12, x), (0.05, y))]
+        [share * (np.nanmax(each) - np.nanmin(each)) for share, each in ((0.35, x), (0.05, y))]
         if size.max() > 0
         else []
     )

@@ -1,6 +1,6 @@
 """The shape of one variable: histogram, density, distribution function, and quantile and probability plots."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, floor, log2, log10
 from typing import NamedTuple
@@ -164,9 +164,8 @@ def _steps(sample: Sample) -> tuple[Floats, Floats]:
     return x, share
 
 
-def ecdf(batch: Batch) -> Panel:
-    low, high = window([values for _, values in batch.groups])
-    low, high = np.array([low, high]) + np.array([-0.03, 0.03]) * (high - low or 10)
+def ecdf(batch: Batch, ends: Floats) -> Panel:
+    low, high = ends + np.array([-0.03, 0.03]) * (np.ptp(ends) or 10)
     marks: list[Mark] = []
     for tone, (label, values) in enumerate(batch.groups):
         if values.n:
@@ -230,21 +229,21 @@ KINDS = {
     "qq": "Quantile-quantile plot",
     "pp": "Probability-probability plot",
 }
-_PANELS: dict[str, Callable[[Batch], Panel]] = {"ecdf": ecdf, "qq": qq, "pp": pp}
+_ALONG_AXIS = {"histogram": histogram, "density": density, "ecdf": ecdf}
 
 
 def panels(kind: str, found: Sequence[Batch], sheet: Sheet) -> list[Panel]:
-    """Histograms of one variable have the same edges."""
+    """Panels of one variable have the same range, and histograms the same edges."""
     if kind == "qq" and not found[0].laws:
         sheet.captions.append("The line passes through the quartiles; the band holds 95% of normal points.")
-    if kind in _PANELS:
-        return [_PANELS[kind](each) for each in found]
+    if kind not in _ALONG_AXIS:
+        return [(qq if kind == "qq" else pp)(each) for each in found]
     ends = {}
     for axis in dict.fromkeys(each.axis for each in found):
         samples = [values for each in found if each.axis == axis for _, values in each.groups if values.n]
         ends[axis] = breaks(samples, sheet.bins) if kind == "histogram" else np.array(window(samples))
         sheet.captions += beyond(samples, ends[axis], axis.label)
-    return [(histogram if kind == "histogram" else density)(each, ends[each.axis]) for each in found]
+    return [_ALONG_AXIS[kind](each, ends[each.axis]) for each in found]
 
 
 def chart(kind: str, found: Sequence[Batch], sheet: Sheet) -> Chart:
