@@ -28,7 +28,7 @@ def load(data: Any) -> Dataset:
     """What a caller passes as data: a path or a frame."""
     if isinstance(data, str | os.PathLike):
         return read(files.input_path(Path(), os.fspath(data)))
-    if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
+    if hasattr(type(data), "__dask_graph__") and hasattr(data, "columns"):
         from modelspec.data.parts import DaskFrame
 
         return Batched(DaskFrame(data))

@@ -90,4 +90,7 @@ def amounts(variable: Variable, rows: np.ndarray | None, whole: bool) -> Floats:
         row = place if rows is None else int(rows[place])
         mend = "Counts are whole numbers from 0." if whole else "Weights cannot be negative."
         raise DataError(f"`{variable.label}` is {values[place]:g} in row {row + 1}.", mend, variable.node.span)
+    if whole and rounded.sum() > 2**53:
+        cause = f"`{variable.label}` adds up to more cases than can be counted exactly."
+        raise DataError(cause, "Check the column.", variable.node.span)
     return rounded

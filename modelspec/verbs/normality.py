@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelspec import limits
 from modelspec.arrays import Floats
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
@@ -70,8 +71,10 @@ def _of_residuals(request: Request, analysis: Analysis) -> Output:
 def _residuals(analysis: Analysis, frame: Frame, findings: Findings) -> Floats:
     """A model's own; without one, each value less the mean of its group."""
     if model := findings.model:
-        counts = model.frame.counts
-        return model.residuals if counts is None else np.repeat(model.residuals, counts.astype(np.intp))
+        if (counts := model.frame.counts) is None:
+            return model.residuals
+        limits.ROWS.check(counts.sum())
+        return np.repeat(model.residuals, counts.astype(np.intp))
     if analysis.plan.layout is Layout.REGRESSION:
         raise SpecError("This method gives no residuals.", "Give a variable instead, as in: normality x")
     if "id" in frame.extras and frame.predictors:  # what is left within subjects

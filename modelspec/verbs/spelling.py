@@ -18,7 +18,8 @@ def respelled(statement: Statement, workspace: Workspace) -> Statement:
         if name in _NAME_COLUMNS or statement.verb == "let" or (name == "se" and each.value.children)
     ]
     typed = [(name, node) for node in (*statement.subjects, *options) for name in node.names]
-    if not typed or (table := workspace.table(getattr(statement.options.get("data"), "value", None))) is None:
+    source = None if statement.verb == "let" else statement.options.get("data")  # `let` may name a column so
+    if not typed or (table := workspace.table(source and source.value)) is None:
         return statement
     names = {}
     for name, node in typed:

@@ -100,6 +100,6 @@ def show(request: Request) -> Output:
             columns = {"value": [None if x != x else bool(x) for x in value.values.tolist()]}
         else:
             columns = {"value": value.values}
-        lines = ("{value}",) if len(request.subjects) == 1 == len(columns) else ()
+        lines = ("{value}",) if len(request.subjects) == 1 and "value" in columns else ()
         tables.append(Table(f"value{place + 1 if place else ''}", columns, lines=lines, headers={"value": node.label}))
     return Output(request.statement.text, "show", blocks=tuple(tables))

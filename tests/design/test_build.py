@@ -71,3 +71,12 @@ def test_a_condition_that_is_missing_everywhere_says_so():
 def test_options_that_would_be_misread_are_refused(counted, spec, words):
     with pytest.raises(modelspec.SpecError, match=words):
         modelspec.run(spec, counted.assign(day=pd.date_range("2020-01-01", periods=40)))
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [("y ~ x, freq=1e18", "counted exactly"), ("normality y ~ x, freq=1e12", "limit"), ("y ~ pmax(na.rm=1)", "needs")],
+)
+def test_too_many_cases_and_too_few_arguments_are_refused(counted, spec, words):
+    with pytest.raises(modelspec.Error, match=words):
+        modelspec.run(spec, counted)

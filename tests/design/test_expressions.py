@@ -57,3 +57,11 @@ def test_draws_depend_on_the_statement_and_the_seed_alone():
 def test_what_r_would_let_pass_or_cannot_do_is_refused(text, words):
     with pytest.raises(modelspec.Error, match=words):
         show(text)
+
+
+def test_a_column_may_be_called_data():
+    assert show("data", "let data = k / 10") == [1, 2, 2, 3, 1, 3]
+
+
+def test_a_matrix_of_one_column_prints():
+    assert "7.25" in str(modelspec.run("show cbind(x)", DATA))

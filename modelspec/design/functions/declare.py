@@ -95,7 +95,7 @@ class Function:
             else:
                 named[free.pop(name).name] = checked
         for name, parameter in free.items():
-            if parameter.default is parameter.empty and not (parameter.kind is parameter.VAR_POSITIONAL and given):
+            if parameter.default is parameter.empty and not (parameter.kind is parameter.VAR_POSITIONAL and positional):
                 raise SpecError(f"{self.name}() needs `{name}`.", f"Write {self.usage}.", site.node.span)
         result = self.compute(*positional, **named)
         return result if isinstance(result, Value) else Numbers(np.atleast_1d(np.asarray(result, dtype=float)))
