@@ -27,8 +27,13 @@ class Batch(NamedTuple):
 class Parts(Protocol):
     """The partitions of a table, each of which can be read on its own."""
 
-    names: Sequence[str]
-    rows: int | None  # where it is known without reading them
+    @property
+    def names(self) -> Sequence[str]:
+        """Of the columns."""
+
+    @property
+    def rows(self) -> int | None:
+        """Their number, where it is known without reading them."""
 
     def first(self, names: Sequence[str]) -> Dataset:
         """Some first rows."""
