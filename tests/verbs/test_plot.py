@@ -243,6 +243,11 @@ def test_a_result_is_plotted_as_its_data_were():
     assert marks(drawn, Bars)[0].height.tolist() == [7, 10, 16, 12, 17, 7, 2]
 
 
+def test_a_verbs_own_plot_takes_the_options():
+    drawn = chart('sensitivity len ~ supp\nplot, kind=forest, xlab="Microns"', TEETH)
+    assert (drawn.panels[0].x.label, marks(drawn, Intervals)[0].estimate[0]) == ("Microns", approx(-3.7))
+
+
 def test_outliers_and_means():
     crosses = marks(chart("outliers x\nplot", {"x": [1, 2, 3, 50, 2, 3, 1]}), Points)[1]
     assert (crosses.x.tolist(), crosses.y.tolist()) == ([4], [50])

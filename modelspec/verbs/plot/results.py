@@ -23,12 +23,14 @@ from modelspec.verbs.plot.menus import Menu, Subject, of_spec, of_variables
 from modelspec.verbs.plot.parts import PANELS, Sheet, Values, axis_of, each_stratum, facets, name_of, response
 from modelspec.verbs.variables import is_model, variables_of
 
+_OWN_KINDS = {"sensitivity": "forest", "simulate": "histogram"}  # of the verbs that draw their own
+
 
 def of_output(output: Output) -> Subject:
     request, name = output.subject, output.method
     menu: Menu = {}
     if output.plot:
-        menu[""] = partial(_own, output)
+        menu[_OWN_KINDS.get(name, "")] = partial(_own, output)
     elif isinstance(request, Request):
         menu = _of_verb(output, request)
     if estimates.table_of(output) and (name != "predict" or "at" in request.statement.options):
