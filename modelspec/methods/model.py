@@ -32,8 +32,8 @@ class Model:
     parameters: int = 0  # as AIC counts them
     robustness: Floats | None = None  # each row's weight in a robust fit; 0 where it is trimmed
     # With several outcomes, the coefficients are the rows of `estimates`, and this gives each outcome's
-    # probability (rows, levels) from a dense model matrix and the coefficients.
-    outcomes: Callable[[Floats, Floats], Floats] | None = None
+    # probability (rows, levels) from a dense model matrix, its offset and the coefficients.
+    outcomes: Callable[[Floats, Floats, Floats], Floats] | None = None
     # Under separation, the coefficients that have no finite estimate; else None. They hold values so far out that
     # fitted values are at their limits, and have vast variances. Never report one, or a test of one.
     infinite: Mask | None = None

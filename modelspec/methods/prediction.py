@@ -157,8 +157,15 @@ def centre_of(matrix: Matrix) -> Floats:
 
 def rows_at(model: Model, data: Dataset) -> tuple[Floats, Floats]:
     """The model matrix and the offset of new rows."""
-    frame = frame_at(model.frame, data)
-    return design_of(frame).matrix.dense(), np.zeros(data.rows) if frame.offset is None else frame.offset
+    return rows_of(frame_at(model.frame, data))
+
+
+def rows_of(frame: Frame) -> tuple[Floats, Floats]:
+    return design_of(frame).matrix.dense(), offset_of(frame)
+
+
+def offset_of(frame: Frame) -> Floats:
+    return np.zeros(frame.size) if frame.offset is None else frame.offset
 
 
 def averaged_rows(model: Model, focal: Settings, others: Settings) -> tuple[Floats, Floats]:
@@ -195,13 +202,14 @@ def band(model: Model, predictor: Estimates, level: float, extra_variance: float
     return {"estimate": estimate, "se": np.abs(link.slope(value)) * predictor.se, "lower": lower, "upper": upper}
 
 
-def probabilities(model: Model, x: Floats, average: Callable[[Floats], Floats] = np.asarray) -> Estimates:
-    """Of each outcome at each row of x, outcomes varying fastest. `average` may first merge rows."""
+def probabilities(model: Model, frame: Frame, average: Callable[[Floats], Floats] = np.asarray) -> Estimates:
+    """Of each outcome at each row, outcomes varying fastest. `average` may first merge rows."""
     outcomes = model.outcomes
     assert outcomes
     require_finite(model)
+    x, offset = rows_of(frame)
     known = np.where(estimable(model)(x), 1, np.nan)[:, None]
-    return delta(model, lambda b: average(outcomes(x, b) * known).ravel())
+    return delta(model, lambda b: average(outcomes(x, offset, b) * known).ravel())
 
 
 def probability_band(model: Model, chances: Estimates, level: float) -> dict[str, Floats]:
@@ -221,9 +229,9 @@ def predictions(model: Model, data: Dataset, level: float, extra_variance: float
 
 
 def predictions_of(model: Model, frame: Frame, level: float, extra_variance: float = 0.0) -> dict[str, Floats]:
-    matrix = design_of(frame).matrix
     if model.outcomes:
-        return probability_band(model, probabilities(model, matrix.dense()), level)
+        return probability_band(model, probabilities(model, frame), level)
+    matrix = design_of(frame).matrix
     value, se, check = model.linear_predictor(frame), np.empty(frame.size), estimable(model)
     for rows in matrix.blocks():
         block = matrix.dense(rows)

@@ -34,8 +34,8 @@ class OutcomeModel(Protocol):
     def coefficients(self, points: Floats) -> Floats:
         """From points along the first axis."""
 
-    def probabilities(self, matrix: Floats, coefficients: Floats) -> Floats:
-        """(rows, outcomes), from a dense model matrix."""
+    def probabilities(self, matrix: Floats, offset: Floats, coefficients: Floats) -> Floats:
+        """(rows, outcomes), from a dense model matrix and its offset."""
 
 
 def likelihood_of(model: OutcomeModel, weight: float, rows: float) -> Likelihood:
@@ -85,8 +85,8 @@ class Multinomial:
     def coefficients(self, points: Floats) -> Floats:
         return np.concatenate([self.passes.coefficients(each) for each in np.split(points, self.outcomes - 1)])
 
-    def probabilities(self, matrix: Floats, coefficients: Floats) -> Floats:
-        eta = matrix @ np.nan_to_num(coefficients).reshape(self.outcomes - 1, -1).T
+    def probabilities(self, matrix: Floats, offset: Floats, coefficients: Floats) -> Floats:
+        eta = matrix @ np.nan_to_num(coefficients).reshape(self.outcomes - 1, -1).T + offset[:, None]
         return special.softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)
 
 
@@ -152,8 +152,8 @@ class ProportionalOdds:
         linear = self.passes.coefficients(np.concatenate([np.zeros_like(points[:1]), points[: self.slopes]]))
         return np.concatenate([linear[1:], points[self.slopes :] - linear[0]])
 
-    def probabilities(self, matrix: Floats, coefficients: Floats) -> Floats:
+    def probabilities(self, matrix: Floats, offset: Floats, coefficients: Floats) -> Floats:
         slopes, cuts = np.split(np.nan_to_num(coefficients), [matrix.shape[1] - 1])
         cuts = np.concatenate([[-np.inf], cuts, [np.inf]])
-        ends = cuts - (matrix[:, 1:] @ slopes)[:, None]
+        ends = cuts - (matrix[:, 1:] @ slopes + offset)[:, None]
         return special.expit(ends[:, 1:]) * special.expit(-ends[:, :-1]) * -np.expm1(-np.diff(cuts))

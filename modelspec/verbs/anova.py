@@ -15,6 +15,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.generalized.inference import Outcomes
 from modelspec.methods.generalized.outcomes import Choices
 from modelspec.methods.model import Model
+from modelspec.methods.prediction import offset_of
 from modelspec.methods.restrictions import require_wald, span, untested_note, wald_test
 from modelspec.methods.term_tests import (
     NUMERALS,
@@ -119,8 +120,7 @@ def _deviance(model: Model, frame: Frame) -> tuple[float, int]:
     """Of a smaller GLM, and its rank negated. As in car, the negative binomial keeps the whole model's theta."""
     data = Outcomes(frame, design_of(frame))
     if not data.design.names:
-        predictor = np.zeros(frame.size) if frame.offset is None else frame.offset
-        return float(data.cases.total(model.family.terms(data.cases.y, predictor)[0])), 0
+        return float(data.cases.total(model.family.terms(data.cases.y, offset_of(frame))[0])), 0
     fit = irls(Response.of(model.family, data.reduce), data.cases)
     if not fit.best.converged:
         raise DataError("The fit without one of the terms did not converge.", "Add se=hc0 to the spec for Wald tests.")

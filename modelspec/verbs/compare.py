@@ -13,6 +13,7 @@ from modelspec.methods.criteria import criteria
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
 from modelspec.methods.options import Alternative
+from modelspec.methods.prediction import offset_of
 from modelspec.methods.restrictions import Span, require_errors, require_wald, span, untested_note, wald_test
 from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.planner import stack
@@ -178,10 +179,7 @@ def _nesting(small: Model, large: Model) -> Span | None:
     alike = small.family.name == large.family.name and (small.outcomes is None or small.kind == large.kind)
     if small.family.link.name != large.family.link.name or not (_adds_theta(small, large) or alike):
         return None
-    ours, theirs = (
-        np.zeros(each.frame.size) if each.frame.offset is None else each.frame.offset for each in (small, large)
-    )
-    within = span(large, small.design.matrix, ours - theirs)
+    within = span(large, small.design.matrix, offset_of(small.frame) - offset_of(large.frame))
     return within if within.nested and (large.rank > small.rank or _adds_theta(small, large)) else None
 
 

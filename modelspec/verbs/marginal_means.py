@@ -10,6 +10,7 @@ import numpy as np
 from modelspec.arrays import Floats
 from modelspec.data.columns import Column, Numbers
 from modelspec.design import grid
+from modelspec.design.coding import frame_at
 from modelspec.design.frame import Frame
 from modelspec.errors import Span, SpecError, listing
 from modelspec.methods import prediction
@@ -193,8 +194,8 @@ def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Rows:
 def _probabilities(model: Model, cells: Cells) -> Estimates:
     """Probabilities are averaged as they are, so this needs the whole grid."""
     size = prod(map(len, cells.focal.values()))
-    x, _ = prediction.rows_at(model, grid.expand({**cells.focal, **cells.others}))
-    return prediction.probabilities(model, x, lambda p: p.reshape(-1, size, p.shape[1]).mean(axis=0).T)
+    frame = frame_at(model.frame, grid.expand({**cells.focal, **cells.others}))
+    return prediction.probabilities(model, frame, lambda p: p.reshape(-1, size, p.shape[1]).mean(axis=0).T)
 
 
 def _symbol(model: Model) -> str:

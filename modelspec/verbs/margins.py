@@ -114,9 +114,9 @@ def _groups(model: Model, within: Sequence[Node]) -> Iterator[tuple[dict[str, st
 def _mean(model: Model, cases: Cases, name: str, values: Column) -> Estimates:
     """The average prediction with one input set to these values."""
     frame = cases.frame(model, name, values)
-    matrix = design_of(frame).matrix
     if model.outcomes:
-        return prediction.probabilities(model, matrix.dense(), lambda p: cases.shares @ p)
+        return prediction.probabilities(model, frame, lambda p: cases.shares @ p)
+    matrix = design_of(frame).matrix
     predictor, link, check = model.linear_predictor(frame), model.family.link, estimable(model)
     value, gradient, pull = (
         cases.shares @ link.inverse(predictor),
@@ -148,16 +148,18 @@ def _derivative(model: Model, cases: Cases, name: str, node: Node) -> Estimates:
         mend = "Use `predict` or `slopes` with at=."
         raise DataError(f"The model has no derivative in `{name}` at some of its rows.", mend, node.span) from None
     (x0, x, x1), width = (design_of(each).matrix for each in frames), above.values - below.values
+    first, last = prediction.offset_of(frames[0]), prediction.offset_of(frames[2])
     if outcomes := model.outcomes:
         low, high, known = x0.dense(), x1.dense(), np.where(estimable(model)(x1.dense() - x0.dense()).all(), 1, np.nan)
-        return delta(model, lambda b: known * cases.shares / width @ (outcomes(high, b) - outcomes(low, b)))
+        return delta(
+            model, lambda b: known * cases.shares / width @ (outcomes(high, last, b) - outcomes(low, first, b))
+        )
 
     link, predictor, check = model.family.link, model.linear_predictor(frames[1]), estimable(model)
     # The slope of the link has a derivative of its own, which the gradient needs.
     step = 1e-5 * (np.abs(predictor) if link.name == "inverse" else np.ones(len(width)))
     slope, bend = link.slope(predictor), (link.slope(predictor + step) - link.slope(predictor - step)) / (2 * step)
-    first, last = frames[0].offset, frames[2].offset
-    shift = np.zeros(len(width)) if first is None or last is None else (last - first) / width
+    shift = (last - first) / width
     is_finite = bounded(model)
     b, value, gradient = np.nan_to_num(model.coefficients), 0.0, np.zeros(x.width)
     for rows in x.blocks():

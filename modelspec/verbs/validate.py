@@ -14,7 +14,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.influence import leverage
 from modelspec.methods.model import Model
 from modelspec.methods.options import SEED, Option, integer, number, spelled
-from modelspec.methods.prediction import estimable
+from modelspec.methods.prediction import estimable, offset_of
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
 from modelspec.verbs.declare import Request, verb
@@ -165,7 +165,7 @@ def _predicted(model: Model, frame: Frame) -> Floats:
         return model.fitted
     matrix = design_of(frame).matrix
     if model.outcomes:
-        predicted = model.outcomes(matrix.dense(), model.coefficients)
+        predicted = model.outcomes(matrix.dense(), offset_of(frame), model.coefficients)
     else:
         predicted = model.family.link.inverse(model.linear_predictor(frame))
     if np.isnan(model.coefficients).any():

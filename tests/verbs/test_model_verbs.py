@@ -181,6 +181,12 @@ def test_a_timestamp_leaves_wald_tests_alone(response):
     np.testing.assert_allclose(numbers(far), numbers(near), rtol=1e-5)
 
 
+@pytest.mark.parametrize("verb", ["margins m", "means m ~ g"])
+def test_an_offset_that_a_slope_absorbs_changes_no_probability(verb):
+    plain, shifted = (run(f"m = ordered(grade) ~ x + g{extra}\n{verb}") for extra in ("", " + offset(2 * x)"))
+    np.testing.assert_allclose(numbers(shifted.tables["estimates"]), numbers(plain.tables["estimates"]), rtol=1e-5)
+
+
 def test_a_new_row_with_a_gap_gets_no_prediction():
     found = run('m = y ~ x\nnew = data """\nx,k\n1,1\n,2\n"""\npredict m, data=new').tables["estimates"]
     np.testing.assert_allclose(found.estimate, [np.polyval(np.polyfit(DATA.x, DATA.y, 1), 1), np.nan])

@@ -168,9 +168,9 @@ def _fitted(
         placed[rows.fitted] = model.coefficients(points)
         return placed
 
-    def probabilities(matrix: Floats, coefficients: Floats) -> Floats:
+    def probabilities(matrix: Floats, offset: Floats, coefficients: Floats) -> Floats:
         placed = np.zeros((len(matrix), len(data.levels)))
-        placed[:, data.present] = model.probabilities(matrix, coefficients[rows.fitted])
+        placed[:, data.present] = model.probabilities(matrix, offset, coefficients[rows.fitted])
         return placed
 
     unknown = ~rows.fitted

@@ -142,6 +142,13 @@ p <- summary(emmeans(ranked, ~ grade | x, mode = "prob", at = list(x = 2, g = "b
 add("predict-ordinal", 'predict ordered(grade) ~ x + g, at=grid(x=2, g="b")',
     listed(outcome = c("0", "1", "2"), estimate = p$prob, se = p$SE), tolerance = 1e-4)
 
+P <- fitted(polr(grade ~ x + g + offset(u), d, control = list(reltol = 1e-15)))
+SHIFTED <- "m = ordered(grade) ~ x + g + offset(u)"
+add("predict-ordinal-offset", c(SHIFTED, "predict m"), tolerance = 1e-4,
+    listed(row = 1, outcome = colnames(P), estimate = P[1, ]))
+add("validate-ordinal-offset", c(SHIFTED, "validate m"), tolerance = 1e-4,
+    listed(sample = "fitted", log_loss = -mean(log(P[cbind(seq_len(n), d$grade)]))))
+
 # Wald tests of terms with several outcomes: the scores are taken numerically, at nnet's and MASS's estimates.
 robust_wald <- function(b, log_likelihoods, tested) {
   jacobian <- function(f, at) sapply(seq_along(at), function(j) {
