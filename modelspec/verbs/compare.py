@@ -36,6 +36,7 @@ _HEADERS = {
     "r_squared_change": "R-sq. change",
 }
 _DECIMALS = {"aic": 2, "bic": 2, "log_likelihood": 2}
+_OF_INFERENCE = ("ci", "alternative", "se", "test", "boot", "seed", "standardize")
 
 
 @verb("compare", "compare small, large", subjects=(2, 20), passes=None)
@@ -106,12 +107,20 @@ def _check_rows(name: str, frame: Frame, other_name: str, other: Frame) -> None:
 
 def _check_kinds(name: str, each: Fitted, other_name: str, other: Fitted) -> None:
     first, second = each.first, other.first
-    if "robust" in (first.kind, second.kind) and each.plan.method is not other.plan.method:
+    if _objective(each) != _objective(other):
         cause = f"`{name}` and `{other_name}` minimize different things, so neither fit is a yardstick for the other."
         raise SpecError(cause, "Set them side by side with `table`, or compare their errors with `validate`.")
     if _is_discrete(first) != _is_discrete(second):
         cause = f"One of `{name}` and `{other_name}` gives probabilities and the other densities, which do not compare."
         raise SpecError(cause, "Compare their errors with `validate`.")
+
+
+def _objective(each: Fitted) -> tuple[str, dict[str, Any]] | None:
+    """The method and its tuning, such as the quantile; None for a plain likelihood."""
+    plan = each.plan
+    if each.first.kind != "robust" and plan.method.name != "firth":
+        return None
+    return plan.method.name, {name: value for name, value in plan.arguments.items() if name not in _OF_INFERENCE}
 
 
 def _is_discrete(model: Model) -> bool:
@@ -127,9 +136,10 @@ def _compare(names: Sequence[str], models: Sequence[Model], classical: bool) -> 
         )
     ]
     spans = [_nesting(small, large) for small, large in pairwise(models)]
+    has_aic = np.isfinite(columns.get("aic", np.nan)).all()
     notes = [
         f"`{names[step]}` is not a special case of `{names[step + 1]}` with fewer parameters, so there is no test"
-        + (": prefer the lower AIC or BIC." if "aic" in columns else ". Compare their errors with `validate`.")
+        + (": prefer the lower AIC or BIC." if has_aic else ". Compare their errors with `validate`.")
         for step, each in enumerate(spans)
         if not each
     ]

@@ -274,6 +274,8 @@ def test_table_sets_errors_under_estimates():
         ("a = y ~ x\nb = y ~ x + z, weights=w\ncompare a, b", "weights="),
         ("compare y ~ x, y ~ x + z | part", "strata"),
         ("a = won ~ x\nb = won ~ x + z, method=ols\ncompare a, b", "densities"),
+        ("a = won ~ x, method=firth\nb = won ~ x + z\ncompare a, b", "different things"),
+        ("a = y ~ x, robust=quantile(0.9)\nb = y ~ x + z, robust=quantile(0.1)\ncompare a, b", "different things"),
         ("test y ~ x", "hypothesis="),
         ("test y ~ x + g, hypothesis=gd == 0", "no coefficient `gd`"),
         ("test y ~ x, hypothesis=[x == 0, x == 1]", "contradict"),
