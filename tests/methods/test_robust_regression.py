@@ -143,13 +143,31 @@ def test_theil_sen_interval_inverts_somers_d_with_its_jackknife(side):
             assert sign * inside <= critical + 2 / 435 and critical < sign * outside
 
 
-def test_theil_sen_refuses_columns_in_the_same_order():
-    with pytest.raises(modelspec.Error, match="poly"):
-        fit("y ~ x + I(x^3)", "theil_sen", table())
+def test_theil_sen_fits_columns_in_the_same_order():
+    data = table(300).assign(y=lambda d: d.y + d.z - 0.5 * d.x**3)
+    data.loc[:9, "y"] += 100
+    rows = fit("y ~ x + I(x^3)", "theil_sen", data).tables["estimates"]
+    assert rows.estimate.to_numpy() == pytest.approx([1, 2, -0.5], abs=0.15)
+
+
+def test_theil_sen_gives_raw_powers_the_curve_of_orthogonal_ones():
+    data = table().assign(x=lambda d: d.x + 5)
+    raw, orthogonal = (
+        modelspec.run(f"m = y ~ {terms}, robust=rank\npredict m, at=grid(x=[4, 5, 7])", data).to_dict()["tables"]
+        for terms in ("x + I(x^2)", "poly(x, 2)")
+    )
+    for name, rows in orthogonal.items():
+        assert [row["estimate"] for row in raw[name]] == pytest.approx([row["estimate"] for row in rows], rel=1e-6)
+
+
+def test_intervals_of_a_tail_quantile_cover_under_skew():
+    data = table(600 * 100, seed=2).assign(sample=np.repeat(np.arange(600), 100), y=lambda d: np.exp(d.z))
+    rows = fit("y ~ x | sample", "quantile(0.9)", data).tables["estimates"].query("term == 'x'")
+    assert 0.93 <= ((rows.lower < 0) & (rows.upper > 0)).mean() <= 0.98
 
 
 @pytest.mark.parametrize(
-    ("method", "terms", "n"), [("theil_sen", "x", 30), ("lad", "x", 200), ("huber, se=hc3", "x + z", 30)]
+    ("method", "terms", "n"), [("theil_sen", "x", 30), ("lad", "x", 20), ("huber, se=hc3", "x + z", 30)]
 )
 def test_intervals_cover_under_unequal_spread(method, terms, n):
     data = table(400 * n, seed=1).assign(sample=np.repeat(np.arange(400), n))

@@ -99,7 +99,7 @@ def lad(
         density = m.kernel_density(residuals, points.counts, tau, data.rank)
         # A score's variance is known, except where rows are correlated.
         spread = scores if se == "cluster" else np.full(len(points), np.sqrt(tau * (1 - tau)))
-        inference = sandwich(data, b, spread, density, se, ci, alternative)
+        inference = sandwich(data, b, spread, density, se, ci, alternative, kernel=True)
         if se == "hc0":
             inference = replace(inference, facts={"Intervals": "Powell's kernel sandwich"})
         if on_fit > 2 * data.rank + data.n / 10:

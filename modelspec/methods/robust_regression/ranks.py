@@ -13,7 +13,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.robust_regression.leverage import Outlyingness
 from modelspec.methods.robust_regression.shape import Inference, RobustRegression, by_name, by_principle
-from modelspec.numerics.least_squares import independent_columns
+from modelspec.numerics.least_squares import Problem, independent_columns, least_squares
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.ranks import midranks
@@ -89,8 +89,8 @@ def _response_to_d(fit: TheilSen) -> Floats:
     return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)  # type: ignore[no-any-return]
 
 
-def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> Inference:
-    b, (n, width) = data.padded(fit.b), fit.x.shape
+def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, side: Side) -> Inference:
+    b, (n, width) = data.padded(basis @ fit.b), fit.x.shape
     if not (np.abs(fit.residuals) > fit.noise).any():
         return Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
     df, influence = n - width - 1, _influence(fit)
@@ -108,7 +108,7 @@ def _infer(data: RobustRegression, fit: TheilSen, level: float, side: Side) -> I
     influence = np.column_stack([own - influence @ (density @ fit.x / density.sum()), influence])
     if not np.isfinite(influence).all():
         return Inference.none(b, "There are too few pairs of rows for tests or intervals.")
-    root = np.asarray(np.linalg.qr(influence, mode="r")).T
+    root = basis @ np.asarray(np.linalg.qr(influence, mode="r")).T
     found = Inference.of(b, data.covariance(root), df, level, side, facts={"Intervals": "jackknife of Somers' D"})
     if not fit.slopes:
         return found
@@ -131,21 +131,24 @@ def _estimate(design: Floats, y: Floats) -> Floats:
     return TheilSen.of(design, y).b if usable else np.full(design.shape[1], np.nan)
 
 
-def _check_orders(data: RobustRegression, design: Floats) -> None:
-    """Backfitting sees only the order of each column, so two in the same order give one equation for two slopes."""
-    if design.shape[1] < 3:
-        return
-    ranks = np.column_stack([design[:, 0], *(midranks(column)[0] for column in design.T[1:])])
-    if not (distinct := independent_columns(of_array(ranks, intercept=True))).all():
-        name = np.array(data.design.names)[data.estimable][~distinct][0]
-        cause = f"`{name}` puts the rows in the same order as earlier columns, so Theil-Sen cannot tell them apart."
-        raise DataError(cause, "For a curve write poly(x, 2); or use method=mm.")
+def _untangle(design: Floats) -> Floats:
+    """A change of columns. Backfitting sees only a column's order, so x and x^3 would give one equation for two slopes.
+
+    A column whose order repeats earlier ones gives way to its least-squares residual on them, as in `poly`.
+    """
+    basis = np.eye(design.shape[1])
+    if design.shape[1] > 2:
+        ranks = np.column_stack([design[:, 0], *(midranks(column)[0] for column in design.T[1:])])
+        for j in np.flatnonzero(~independent_columns(of_array(ranks, intercept=True))):
+            basis[:j, j] = -least_squares(Problem(of_array(design[:, :j], True), design[:, j], None)).coefficients[0]
+    return basis
 
 
 def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side, notes: list[str]) -> Findings:
     design, y = data.x[kept], data.y[kept]
     design = np.array([design[:, 0], *map(merge_ties, design.T[1:])]).T
-    _check_orders(data, design)
+    if np.triu(basis := _untangle(design), 1).any():
+        design = np.array([design[:, 0], *map(merge_ties, (design @ basis).T[1:])]).T
     fit = TheilSen.of(design, y := merge_ties(y))
     if not fit.settled:
         notes = [*notes, "Backfitting did not settle, so these slopes solve its equations only roughly. Try method=mm."]
@@ -153,13 +156,14 @@ def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side
     robustness[kept] = 1
 
     def resampler(random: np.random.Generator) -> Callable[[Ints], Floats]:
-        return lambda rows: data.padded(np.array([_estimate(design[each], y[each]) for each in rows]))
+        return lambda rows: data.padded(np.array([_estimate(design[each], y[each]) for each in rows]) @ basis.T)
 
     scale = np.median(np.abs(fit.residuals)) / 0.6745
     summary = {"scale": scale * (scale > fit.noise), "df_residual": len(y) - data.rank}
     lines = ("Robust residual scale: {scale} on {df_residual} degrees of freedom",)
-    inference, whole = _infer(data, fit, level, side), isinstance(kept, slice)
-    return data.report(data.padded(fit.b), summary, lines, notes, inference, robustness, resampler if whole else None)
+    inference, whole = _infer(data, fit, basis, level, side), isinstance(kept, slice)
+    b = inference.columns["estimate"]
+    return data.report(b, summary, lines, notes, inference, robustness, resampler if whole else None)
 
 
 @method(

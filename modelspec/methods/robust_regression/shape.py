@@ -204,11 +204,12 @@ def sandwich(
     level: float,
     side: Side,
     excess: Floats | None = None,
+    kernel: bool = False,
 ) -> Inference:
     """For coefficients b at which the points' scores add to zero. `slopes` are the derivatives of their psi.
 
     A score is psi, which multiplies the point's x, or else a whole row. The outer product of `excess` is taken from
-    the sum of those of the scores.
+    the sum of those of the scores. With `kernel`, the slopes are the rows' parts in an estimate of a density.
     """
     points = data.points
     bread = inverse(points.equations((points.counts * slopes)[None])[:, :, :-1])[0]
@@ -229,10 +230,12 @@ def sandwich(
     outer = data.covariance(points.to_original[:, :-1] @ bread)
     covariance, df, notes = robust_covariance(kind, outer, meat, data.n, data.rank)
     found = Inference.of(b, covariance, df, level, side, notes=notes, facts=describe_errors(kind, data.frame))
-    if kind not in ("hc2", "hc3"):
+    if kind not in ("hc2", "hc3") and not (kernel and kind != "cluster"):
         return found
-    # A variance that rests on a few rows of high leverage has few degrees of freedom (Satterthwaite's).
-    shares = (points.x @ (points.to_original[:, :-1] @ bread).T * slopes.clip(0)[:, None]) ** 2
-    shares /= points.counts @ shares
-    own = data.padded(np.clip(1 / (points.counts @ shares**2), 1, df))
+    # A variance that rests on a few rows has few degrees of freedom (Satterthwaite's): rows of high leverage, or the
+    # few that a kernel finds near the fit. For those the factor comes from simulations of coverage.
+    pulls = (points.x @ (points.to_original[:, :-1] @ bread).T) ** 2
+    power, factor = (2, 1) if kind in ("hc2", "hc3") else (1, 1.5)
+    shares = pulls * slopes.clip(0)[:, None] ** power
+    own = data.padded(np.clip(factor * (points.counts @ shares) ** 2 / (points.counts @ shares**2), 1, df))
     return replace(found, columns=wald(b, found.columns["se"], own, level, side))
