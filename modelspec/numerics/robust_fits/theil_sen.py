@@ -60,11 +60,14 @@ def somers_d(x: Ints, residuals: Ints) -> tuple[float, Floats]:
     """Somers' D of the binned residuals on x, and each row's jackknife influence, whose squares add to its variance."""
     n, height = len(x), int(residuals.max()) + 1
     cells = x * height + residuals
-    table = np.bincount(cells, minlength=(x.max() + 1) * height).reshape(-1, height)
+    table = np.bincount(cells, minlength=(x.max() + 1) * height).astype(np.int32).reshape(-1, height)
     others = (n - table.sum(axis=1))[x]
     for axis in (0, 1):  # those before a cell, less those after it
-        table = 2 * table.cumsum(axis=axis) - table - table.sum(axis=axis, keepdims=True)
-    concordance = table.take(cells)
+        through = table.cumsum(axis=axis, dtype=np.int32)
+        np.subtract(through, table, out=table)
+        table += through
+        table -= through.take([-1], axis=axis)
+    concordance = table.take(cells).astype(np.int64)
     agree, pairs = concordance.sum(), others.sum()
     left_out = (agree - 2 * concordance) / np.maximum(pairs - 2 * others, 1)
     return agree / pairs, (left_out.mean() - left_out) * np.sqrt((n - 1) / n)
