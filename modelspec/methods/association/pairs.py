@@ -13,6 +13,7 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError, listing
 from modelspec.methods.declare import Layout, Shape
 from modelspec.methods.findings import Findings, Note, refuse
+from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.tails import Side, bounds, t_critical, t_p
@@ -146,6 +147,16 @@ def fisher_interval(r: Floats, z_se: Floats, level: float, side: Side) -> Column
     z, margin = np.arctanh(r), t_critical(np.inf, level, side) * z_se
     ends = bounds(np.tanh(z - margin), np.tanh(z + margin), side, -1, 1)
     return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
+
+
+def resistant_z_se(frame: Frame, scores: Sequence[Floats], r: Floats, n: Floats, growth: float) -> Floats:
+    """Of a correlation of centred, bounded scores, such as ranks; shaped as `r` is.
+
+    On normal data the variance of atanh r is close to (1 + growth r^2) / (n - 3). The sandwich takes the place of the 1
+    where it is larger; below that it is mostly too small by chance.
+    """
+    sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
+    return np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3))
 
 
 def report(

@@ -16,6 +16,7 @@ from modelspec.methods.association.pairs import (
     Variables,
     fisher_interval,
     report,
+    resistant_z_se,
     settled,
     t_test,
 )
@@ -42,12 +43,13 @@ _EXACT_BELOW = 50
     columns=("given",),
 )
 def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
-    """Spearman's rho, tested by t, with Bonett and Wright's interval. With given=, the partial correlation of ranks."""
+    """Spearman's rho, tested by t, with a sandwich interval. With given=, the partial correlation of the ranks."""
     variables.need_order()
     frame = variables.frame
     if len(variables.places) > 1 and all(gaps is None for gaps in variables.gaps):
         columns = [variables.ranks(place).midranks for place in range(len(variables.labels))]
-        found = _rho(*_of_ranks(frame, columns), ci, alternative)
+        scores = [_centred(each).take(each.codes) for each in map(variables.ranks, range(len(columns)))]
+        found = _rho(frame, scores, *_of_ranks(frame, columns), ci, alternative)
     else:
         found = variables.each_pair(partial(rho, level=ci, side=alternative))
     notes = []
@@ -67,12 +69,11 @@ def rho(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
     if "given" in pair.frame.extras:
         r, n, used = _of_ranks(pair.frame, [x.midranks, y.midranks])
-        return _rho(r[:, 0], n[:, 0], used[:, 0], level, side)
+        return _rho(pair.frame, [], r[:, 0], n[:, 0], used[:, 0], level, side)
     a, b = _centred(x), _centred(y)
     spread = np.sqrt(x.total(x.sizes * a * a) * y.total(y.sizes * b * b))
-    products = a.take(x.codes)
-    products *= b.take(y.codes)
-    return _rho(pair.total(products) / spread, x.n, 0 * x.n, level, side)
+    scores = [a.take(x.codes), b.take(y.codes)]
+    return _rho(pair.frame, scores, pair.total(scores[0] * scores[1]) / spread, x.n, 0 * x.n, level, side)
 
 
 def _centred(ranks: Ranks) -> Floats:
@@ -95,9 +96,10 @@ def _of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Flo
     return upper_triangle(summary.correlations), upper_triangle(summary.n), used
 
 
-def _rho(r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
-    r = settled(r)
-    interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
+def _rho(frame: Frame, scores: list[Floats], r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
+    r, partialled = settled(r), "given" in frame.extras
+    z_se = np.sqrt((1 + r * r / 2) / (n - 3 - used)) if partialled else resistant_z_se(frame, scores, r, n, 0.5)
+    interval = fisher_interval(r, z_se, level, side)
     return {"n": n, **t_test(r, n - 2 - used, side), **interval}
 
 

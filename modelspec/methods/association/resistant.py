@@ -8,7 +8,16 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
-from modelspec.methods.association.pairs import Columns, Pair, Variables, fisher_interval, report, settled, t_test
+from modelspec.methods.association.pairs import (
+    Columns,
+    Pair,
+    Variables,
+    fisher_interval,
+    report,
+    resistant_z_se,
+    settled,
+    t_test,
+)
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level, Option, Trim, number
@@ -42,7 +51,8 @@ def winsorized_correlation(
             low, high = _order_statistics(pair, each.values)(cut, n - 1 - cut)
             columns.append(each.values.clip(pair.by_row(low), pair.by_row(high)))
         r = comoments(columns, frame.stratum, frame.width, frame.counts).correlations[:, 0, 1]
-        return _columns(r, n, n - 2 * cut - 2, 5 * trim, ci, alternative)
+        scores = [each - pair.by_row(pair.total(each) / n) for each in columns]
+        return _columns(pair, scores, r, n - 2 * cut - 2, 5 * trim, ci, alternative)
 
     found = variables.each_pair(coefficient)
     return _report(variables, found, f"{100 * trim:g}% Winsorized correlation")
@@ -65,7 +75,7 @@ def percentage_bend(
         n = pair.frame.cases()
         a, b = (_bent(pair, each.values, n, bend) for each in pair.frame.predictors)
         r = pair.total(a * b) / np.sqrt(pair.total(a * a) * pair.total(b * b))
-        return _columns(r, n, n - 2, 0.5, ci, alternative)
+        return _columns(pair, [a, b], r, n - 2, 0.5, ci, alternative)
 
     found = variables.each_pair(coefficient)
     return _report(variables, found, "percentage bend correlation")
@@ -96,8 +106,9 @@ def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Floats:
     return gaps.clip(-1, 1, out=gaps)
 
 
-def _columns(r: Floats, n: Floats, df: Floats, growth: float, level: float, side: Side) -> Columns:
-    """On normal data the variance of atanh r is close to (1 + growth r^2) / (n - 3); the tests check the coverage."""
-    r = settled(r)
-    z_se = np.sqrt((1 + growth * r * r) / (n - 3))
+def _columns(
+    pair: Pair, scores: list[Floats], r: Floats, df: Floats, growth: float, level: float, side: Side
+) -> Columns:
+    r, n = settled(r), pair.frame.cases()
+    z_se = resistant_z_se(pair.frame, scores, r, n, growth)
     return {"n": n, **t_test(r, df, side, n), **fisher_interval(r, z_se, level, side)}
