@@ -49,7 +49,7 @@ def welch_anova(
     how, notes = pairwise.settle(posthoc, "games_howell", alternative, len(groups.levels))
     if how in pairwise.POOLED:
         notes.append(f"posthoc={how} assumes equal variances, which Welch's F and games_howell do not.")
-    liberal, instead = _too_many_small(summary.n), "Read Brown and Forsythe's F instead."
+    liberal, instead = too_many_small(summary.n), "Read Brown and Forsythe's F instead."
     doubts = [
         *group_notes(groups, single, "One row gives no variance, so Welch's F leaves out {}. variance=equal does not."),
         *group_notes(groups, constant, f"Welch's F is undefined, since there is no spread in {{}}. {instead}"),
@@ -96,8 +96,10 @@ def one_way_anova(
     unequal = np.fmax.reduce(variance, axis=1) > 4 * np.fmin.reduce(variance, axis=1)
     if unequal.any():
         unequal &= chi_squared_p(*bartlett_k(summary))[:, 0] < 0.1
-    doubt = "One group's SD is over twice another's. Without variance=equal, Welch's test allows for that."
-    return Findings(tables, [*notes, Note(unequal, doubt)], refusals)
+    doubt = "One group's SD is over twice another's."
+    crowded, instead = too_many_small(summary.n)[:, 0], "Without variance=equal, read Brown and Forsythe's F."
+    doubts = [Note(unequal & ~crowded, f"{doubt} Without variance=equal, Welch's test allows for that.")]
+    return Findings(tables, [*notes, *doubts, Note(unequal & crowded, f"{doubt} {instead}")], refusals)
 
 
 def check_groups(groups: GroupMoments, least: int) -> list[Refusal]:
@@ -143,13 +145,14 @@ def welch_f(groups: Moments) -> tuple[Floats, Floats, Floats]:
     return _between(weights, groups.relative) / (k - 1) / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)
 
 
-def _too_many_small(n: Floats) -> Mask:
+def too_many_small(n: Floats, trim: float = 0) -> Mask:
     """Where Welch's test at 5% rejects a true null more than about 7% of the time; the bound is from simulation.
 
     His correction for estimated weights is right to order 1 / df, and what it misses adds up over the groups.
+    A Winsorized variance is less well known than its df suggest.
     """
-    k = _total(n > 1)
-    return (1 - 3 / k) ** 3 * _total(np.where(n > 1, (n - 1) ** -2.0, 0)) / np.sqrt(k) > 0.045
+    k, df = _total(n > 1), (n * (1 - 2 * trim) - 1) * (1 - 2 * trim)
+    return (1 - 3 / k) ** 3 * _total(np.where(n > 1, df**-2.0, 0)) / np.sqrt(k) > 0.045
 
 
 def _brown_forsythe(groups: GroupMoments, shown: bool) -> Table:

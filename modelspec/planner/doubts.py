@@ -1,4 +1,4 @@
-"""Notes that a classical result rests on outliers, skew or unequal spread, each with the line to try.
+"""Notes that a result rests on outliers, skew, ties or unequal spread, each with the line to try.
 
 They never change the method. Every run pays for them, so a few moments screen the data first, and a large table is
 judged on evenly spaced rows, beside its own total of squares.
@@ -13,28 +13,27 @@ from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings
 from modelspec.methods.model import Model
+from modelspec.methods.one_way import too_many_small
+from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.order import sort_within
+from modelspec.numerics.order import sort_within, winsorize
+from modelspec.numerics.ranks import midranks
 from modelspec.planner.plan import Plan
 
 _OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
 _LEAST, _MOST = 8, 4096  # rows that are judged
-_KEPT = (
-    "id",
-    "where",
-    "freq",
-    "data",
-    "null",
-    "alternative",
-    "ci",
-)  # options that say which data and question are meant
+_KEPT = ("id", "where", "freq", "data", "null", "alternative", "ci")  # they say which data and question are meant
+_SAME = ("method", "robust", *_KEPT)
+_OF_RANKS = ("spearman", "kendall", "winsorized_correlation", "percentage_bend")
+_OF_TRIMMED = ("tukey_mclaughlin", "trimmed_anova")
+_OTHERS = ("repeated_anova", "pearson", "ols", "huber_regression", "mann_whitney", *_OF_RANKS, *_OF_TRIMMED)
 
 
 def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     """For one stratum."""
     name = plan.method.name
-    if name not in _OF_MEANS and name not in ("repeated_anova", "pearson", "ols"):
+    if name not in _OF_MEANS and name not in _OTHERS:
         return []
     n = frame.size if frame.counts is None else int(frame.counts.sum())
     if n < _LEAST or frame.batches or frame.stratum is not None:
@@ -42,10 +41,16 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     rows: Rows = slice(None, None, -(-n // _MOST))
     if frame.counts is not None:
         rows = frame.counts.cumsum().searchsorted(np.arange(0, n, -(-n // _MOST)), "right")
-    if name == "pearson":
+    if name == "pearson" or name in _OF_RANKS:
         return _of_correlation(plan, frame, rows, n)
     if name == "ols":
         return _of_regression(plan, findings.model, rows, n)
+    if name == "huber_regression":
+        return _of_huber(plan, findings.model, rows)
+    if name == "mann_whitney":
+        return _of_shift(plan, frame, rows)
+    if name in _OF_TRIMMED:
+        return _of_trimmed(plan, frame, rows)
     return _of_means(plan, frame, findings, rows, n)
 
 
@@ -106,22 +111,30 @@ def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) 
         return []
 
     far, name = _far(y, cells, width), frame.response and frame.response.label
+    crowded = (
+        len(factors) == 1 and "id" not in frame.extras and too_many_small(np.full((1, width), n / width), 0.2).all()
+    )
+    remedy = _try(plan, "robust=rank" if crowded else "robust=trim(0.2)")
     inner = _centred(y[~far], None if cells is None else cells[~far], width)
     inflation = sqrt(max(whole, variance) / (inner.dot(inner) / len(inner))) if inner.any() else 1
     if inflation > 1.3 and (far.any() or len(y) < n):
         return [
             f"{_some(far, n, 'value')} of `{name}` can sway this result: the SD is {inflation:.1f} times that of the "
-            f"rest. {_try(plan, 'robust=trim(0.2)')}"
+            f"rest. {remedy}"
         ]
     if cells is not None:  # one group's wider spread must not pass for skew
         sizes = np.bincount(cells, None, width)
         scores = np.nan_to_num(deviations / np.sqrt(np.bincount(cells, deviations**2, width) / sizes).take(cells))
         skewness = _shape(scores, scores * scores)[1]
     # A mean of m values keeps 1 / sqrt(m) of their skewness, and it is the mean that must be close to normal.
-    if abs(skewness) > max(3.3 * sqrt(6 / len(y)), 0.15 * sqrt(n / width), 1) and not plan.resampling:
+    # Much of it cancels in a difference of groups, so those need clearer evidence.
+    if (
+        abs(skewness) > max((2.2 if width == 1 else 3.3) * sqrt(6 / len(y)), 0.15 * sqrt(n / width), 1)
+        and not plan.resampling
+    ):
         return [
             f"`{name}` is skewed (skewness {skewness:.1f}), and at this sample size the p-values and intervals of "
-            f"means can be off. boot=t allows for that; trimmed means suffer less. {_try(plan, 'robust=trim(0.2)')}"
+            f"means can be off. boot=t helps; trimmed means and ranks suffer less. {remedy}"
         ]
     return []
 
@@ -143,16 +156,108 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
         or any(v.kind is not Kind.NUMERIC for v in frame.predictors)
     ):
         return []
-    x, y = (_centred(each.values[rows], None, 1) for each in frame.predictors)
-    if not (_shape(x, x * x)[2] or _shape(y, y * y)[2]) or not (far := _far(x) | _far(y)).any():
+    x, y = (each.values[rows] for each in frame.predictors)
+    if plan.method.name != "pearson":
+        return [] if plan.resampling else _of_ranks(plan, frame, x, y)
+    x, y = _centred(x, None, 1), _centred(y, None, 1)
+    (xx, _, odd_x), (yy, _, odd_y) = _shape(x, x * x), _shape(y, y * y)
+    if not xx * yy:
         return []
-    r, rest = np.corrcoef(x, y)[0, 1], np.corrcoef(x[~far], y[~far])[0, 1]
-    if not (abs(r - rest) > 0.15 and abs(np.arctanh(r) - np.arctanh(rest)) > 2 / sqrt(len(x) - 3)):
+    r = float(x.dot(y)) / len(x) / sqrt(xx) / sqrt(yy)
+    if (odd_x or odd_y) and (far := _far(x) | _far(y)).any():
+        rest = np.corrcoef(x[~far], y[~far])[0, 1]
+        if abs(r - rest) > 0.15 and abs(np.arctanh(r) - np.arctanh(rest)) > 2 / sqrt(len(x) - 3):
+            said = f"{_some(far, n, 'point')} can sway this result: the correlation of the rest is {rest:.2f}."
+            return [f"{said} {_try(plan, 'robust=trim(0.2)')}"]
+    if plan.resampling or abs(r) > 1 - 1e-6:
         return []
+    x, y, remedy = x / sqrt(xx), y / sqrt(yy), "robust=trim(0.2), boot=percentile"
+    if said := _fanning_pair(frame, x, y, r, 3.1):
+        return [f"{said}, so this test rejects too often and the interval is too short. {_try(plan, remedy)}"]
+    # Fisher's variance is right for any independent variables, and else for normal ones alone.
+    if not (odd_x or odd_y) or abs(r) < max(0.3, 2 / sqrt(len(x))):
+        return []
+    skewness = max(abs(float((each * each).dot(each))) / len(x) for each in (x, y))
+    if skewness > max(1, 3 * sqrt(6 / len(x))) or sandwich_factor(np.array([x, y])).item() > 1.3 + 2 / sqrt(len(x)):
+        said = "With skew or heavy tails like these, Fisher's interval is often too short, at any sample size."
+        return [f"{said} {_try(plan, remedy)}"]
+    return []
+
+
+def _of_ranks(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
+    """Their tests are of independence, which unequal spread also breaks."""
+    scores = midranks(np.array([x, y]))[0] - (len(x) + 1) / 2
+    x, y = scores / np.sqrt((scores * scores).mean(axis=1, keepdims=True))
+    if not abs(r := float(x.dot(y)) / len(x)) < 1 - 1e-6:
+        return []
+    if abs(r) < 0.7 and (said := _fanning_pair(frame, x, y, r, 2.3)):  # strongly related ranks pinch at the ends
+        return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"]
+    slack = 1 + r**4 + 3 / sqrt(len(x))  # about the most that normal data give
+    if (plan.method.name == "kendall" or abs(r) > 0.7) and sandwich_factor(scores).item() > slack:
+        said = "Some points lie far from the trend of the rest, so this interval may be too short."
+        return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
+    return []
+
+
+def _fanning_pair(frame: Frame, x: Floats, y: Floats, r: float, z: float) -> str:
+    """Of standardized variables, each about its line on the other."""
+    first, second = (each.label for each in frame.predictors)
+    for along, residuals, names in ((x, y - r * x, (second, first)), (y, x - r * y, (first, second))):
+        if _fanning(along, residuals, 1.3, z):
+            return "The spread of `{}` grows away from the middle of `{}`".format(*names)
+    return ""
+
+
+def _fanning(along: Floats, residuals: Floats, least: float = 1.5, z: float = 2.7) -> float:
+    """The residuals' size far from the centre over that near it; 0 unless over `least`, and at `z`."""
+    distances, sizes, n = np.abs(along), np.abs(residuals), len(along)
+    a, b = _centred(distances, None, 1), _centred(sizes, None, 1)
+    if not float(a.dot(b)) * sqrt(n) > z * sqrt(float(a.dot(a))) * sqrt(float(b.dot(b))) > 0:
+        return 0
+    order = np.argsort(distances, kind="stable")
+    near, far = (float(sizes[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
+    return far / near if far > least * near > 0 else 0
+
+
+def _of_huber(plan: Plan, model: Model | None, rows: Rows) -> list[str]:
+    if model is None or plan.arguments["se"] or plan.resampling or not model.dispersion > 0:
+        return []
+    reach, fitted = 3 * sqrt(model.dispersion), _centred(model.fitted[rows], None, 1)
+    residuals = model.residuals[rows].clip(-reach, reach)  # an outlier is not unequal spread
+    spread, squares = float(fitted.dot(fitted)) / len(fitted), residuals * residuals
+    if not spread > NOISE * model.dispersion:
+        return []
+    return _unequal_spread(plan, residuals, fitted, float(squares.mean()), spread)
+
+
+def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
+    groups = sort_within(frame.y[rows], frame.predictors[0].codes[rows], (1, 2))
+    ranges = (groups.quantile(0.75) - groups.quantile(0.25))[0]
+    # On normal data the log of an interquartile range has the variance 1.36 / n.
+    least = max(2, np.exp(2.5 * np.sqrt((1.36 / groups.n).sum())))
+    if plan.resampling or frame.response is None or not ranges.max() > least * ranges.min() > NOISE * ranges.max():
+        return []
+    kept = tuple(name for name in _KEPT if name != "null")
     return [
-        f"{_some(far, n, 'point')} can sway this result: the correlation of the rest is {rest:.2f}. "
-        + _try(plan, "robust=trim(0.2)")
+        f"One group's interquartile range is {ranges.max() / ranges.min():.1f} times the other's. Mann-Whitney's test "
+        f"and interval assume equal spread, and Brunner-Munzel's do not. {_try(plan, 'method=brunner_munzel', kept)}"
     ]
+
+
+def _of_trimmed(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
+    """Where a cut falls among ties, the Winsorized variance jumps from one sample to the next."""
+    y, width = frame.y[rows], len(frame.predictors[0].levels) if frame.predictors else 1
+    if plan.resampling or not plan.arguments["trim"] or frame.response is None:
+        return []
+    cells = frame.predictors[0].codes[rows] if frame.predictors else np.zeros(len(y), dtype=np.intp)
+    groups = sort_within(y, cells, (1, width))
+    kept = winsorize(groups.values, groups.cells, groups, plan.arguments["trim"])
+    distinct = (1 + np.count_nonzero(np.diff(kept))) / width
+    if distinct > min(4, len(y) / width / 4):
+        return []
+    remedy = _try(plan, "robust=rank") if frame.predictors else _try(plan, "boot=percentile", _SAME)
+    said = f"Trimming leaves few distinct values of `{frame.response.label}`, so this test errs a little too often."
+    return [f"{said} {remedy}"]
 
 
 def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[str]:
@@ -169,7 +274,7 @@ def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[
         return []
     notes = []
     if not plan.arguments["se"] and not plan.resampling and spread > NOISE * variance:
-        notes = _unequal_spread(plan, squares, fitted, variance, spread)
+        notes = _unequal_spread(plan, residuals, fitted, variance, spread)
     whole = max(variance, model.deviance / n)
     if remote and (far := _far(fitted)).any() and _is_pulled(fitted[~far], residuals[~far]):
         said = f"{_some(far, n, 'row')}, remote in the predictors, can sway this fit: the rest follow another slope."
@@ -190,16 +295,20 @@ def _is_pulled(fitted: Floats, residuals: Floats) -> bool:
     return bool(abs(r) > 0.2 and abs(np.arctanh(r)) * sqrt(max(len(fitted) - 3, 0)) > 3)
 
 
-def _unequal_spread(plan: Plan, squares: Floats, fitted: Floats, variance: float, spread: float) -> list[str]:
-    """Koenker's test against the fitted values, at about the 0.001 level, and a difference large enough to matter."""
-    n = len(squares)
-    if not float(squares.dot(fitted)) ** 2 > 10.8 * spread * (float(squares.dot(squares)) - n * variance**2) > 0:
+def _unequal_spread(plan: Plan, residuals: Floats, fitted: Floats, variance: float, spread: float) -> list[str]:
+    """Koenker's test against the fitted values, at about the 0.001 level, and a difference large enough to matter.
+
+    Spread that grows towards both ends does more harm still, and that test is blind to it.
+    """
+    n, squares, said = len(residuals), residuals * residuals, ""
+    if float(squares.dot(fitted)) ** 2 > 10.8 * spread * (float(squares.dot(squares)) - n * variance**2) > 0:
+        order = np.argsort(fitted)
+        low, high = (sqrt(squares[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
+        if max(low, high) > 1.5 * min(low, high) > 0:
+            way = "grows" if high > low else "falls"
+            said = f"The residual SD {way} from {low:.3g} to {high:.3g} as the fitted values rise"
+    if not said and (times := _fanning(fitted, residuals)):
+        said = f"The residuals are {times:.1f} times as large at the extremes of the fit as in its middle"
+    if not said:
         return []
-    order = np.argsort(fitted)
-    low, high = (sqrt(squares[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
-    if not max(low, high) > 1.5 * min(low, high) > 0:
-        return []
-    return [
-        f"The residual SD {'grows' if high > low else 'falls'} from {low:.3g} to {high:.3g} as the fitted values "
-        f"rise, and these standard errors assume that it is constant. {_try(plan, 'se=hc3', ('method', *_KEPT))}"
-    ]
+    return [f"{said}, and these standard errors assume that the spread is constant. {_try(plan, 'se=hc3', _SAME)}"]

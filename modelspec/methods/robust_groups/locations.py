@@ -31,6 +31,10 @@ Bend = Annotated[
 _MEDIAN, _HUBER = {"robust": "median"}, {"robust": "huber"}
 _MANY = Layout.GROUPS | Layout.FACTORIAL
 _DRAWS = 9999
+TIED_AT_NULL = (
+    "Many values equal the null value. The test compares those above with those below, and so can reject though the "
+    "{} is the null value. For that, read the interval."
+)
 
 
 @method(
@@ -71,6 +75,7 @@ def sign_test(
         implied_errors(sample.term, median, upper - lower, missed),
     ]
     notes = [Note(k == 0, "So few values cannot give an interval at this level. Lower ci=, or keep more rows.")]
+    notes.append(Note(n - over - under > n / 10, TIED_AT_NULL.format("median")))
     return Findings(tables, notes, refusals, resampler=lambda _: location.resampled(values.by_cell(), location.median))
 
 

@@ -12,7 +12,7 @@ from modelspec.errors import DataError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, refuse
 from modelspec.methods.options import Alternative, Level, Null
-from modelspec.methods.robust_groups.locations import implied_errors
+from modelspec.methods.robust_groups.locations import TIED_AT_NULL, implied_errors
 from modelspec.methods.shapes import Grouped, labels, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics import wilcoxon
@@ -122,6 +122,7 @@ def signed_rank(
         implied_errors(sample.term, estimate, upper - lower, share),
     ]
     notes = [f"Values at the null, {len(values) - n:,} of them, are left out of the test."] * (n < len(values))
+    notes += [TIED_AT_NULL.format("pseudomedian")] * (n < 0.9 * len(values))
     return Findings(tables, notes + [_SHORT] * (cut < 0), facts=_facts(exact))
 
 

@@ -11,7 +11,8 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
 from modelspec.errors import DataError
 from modelspec.methods.declare import Layout, Route, method
-from modelspec.methods.findings import Findings, refuse
+from modelspec.methods.findings import Findings, Note, refuse
+from modelspec.methods.one_way import too_many_small
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
 from modelspec.methods.robust_groups.cells import Cells, Effect, Posthoc, adjusted, compared, orthonormal
@@ -58,14 +59,16 @@ def trimmed_anova(
         groups_table(groups, trimmed),
         Table("effects", {"term": ["robust f"], "estimate": means.std(axis=1, keepdims=True) / sd}, "Effect size"),
     ]
+    liberal = "With so many groups this small, this F rejects too often. Try robust=rank."
+    notes = [Note(too_many_small(groups.values.n, trim), liberal)]
     if k > MOST_GROUPS and posthoc == "hochberg":
-        return Findings(tables, [left_out_note(k, "posthoc=holm")], refusals)
+        return Findings(tables, [*notes, left_out_note(k, "posthoc=holm")], refusals)
     pairs = all_pairs(groups.levels)
     se, pair_df = np.sqrt(pairs.both(errors).sum(axis=2)), satterthwaite(pairs.both(errors), pairs.both(df))[..., 0]
     columns = {"term": pairs.terms, **compared(pairs.difference(means), se, pair_df, ci, posthoc)}
     tables.insert(1, _contrast_table(columns, "Pairwise differences"))
     draws = resampler(groups, trim, pairs.difference)
-    return Findings(tables, refusals=refusals, facts=adjusted(posthoc), resampler=draws)
+    return Findings(tables, notes, refusals, adjusted(posthoc), resampler=draws)
 
 
 def _contrast_table(columns: dict[str, Any], title: str) -> Table:
