@@ -46,6 +46,7 @@ class Findings:
     # Makes the estimates of resampled rows, (draws, n) to (draws, k), where that beats running the method again.
     # Rows are those of the frame written out; for a `Grouped` shape they are numbered group by group.
     resampler: Callable[[np.random.Generator], Callable[[Ints], Floats]] | None = None
+    resampler_notes: Sequence[str] = ()  # said only if a bootstrap is run
 
     def table(self, name: str) -> Table | None:
         return next((table for table in self.tables if table.name == name), None)

@@ -59,9 +59,11 @@ def _beyond(draws: Floats, null: float) -> tuple[float, float]:
 
 
 def _reading(draws: Floats, shares: Floats, below: float, above: float) -> Reading:
-    """The quantile of share q has rank q (B + 1), as in R's `boot.ci`."""
-    ranks = ((len(draws) + 1) * shares - 1).round(9)
+    """The quantile of share q has rank q (B + 1), as in R's `boot.ci`.
+
+    A rank that is not whole goes outward: between two draws, an end could pass a null value that p does not reject.
+    """
+    low, high = ((len(draws) + 1) * shares - 1).round(9)
+    ranks = np.array([np.floor(low), np.ceil(high)], dtype=np.intp)
     within = ranks.clip(0, len(draws) - 1)
-    low, high = draws[np.floor(within).astype(int)], draws[np.ceil(within).astype(int)]
-    between = np.where(np.isinf(low), low, np.where(np.isinf(high), high, low + within % 1 * (high - low)))
-    return Reading(between[0], between[1], below, above, bool((ranks != within).any()))
+    return Reading(draws[within[0]], draws[within[1]], below, above, bool((ranks != within).any()))

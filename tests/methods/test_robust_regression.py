@@ -210,3 +210,21 @@ def test_theil_sen_does_not_care_how_far_out_an_outlier_is(terms):
 def test_an_exact_fit_of_all_rows_has_no_p_value(method):
     found = fit("y ~ x + z", method, table().assign(y=lambda d: 0.1 + 0.7 * d.x + d.z / 3)).to_dict()
     assert [row["p"] for row in found["tables"]["estimates"]] == [None] * 3
+
+
+def test_nothing_is_said_of_a_bootstrap_or_a_sandwich_that_is_not_used():
+    assert fit("y ~ x", "lts", table(12_000)).to_dict()["notes"] == []
+    assert "Standard errors" not in str(fit("y ~ x", "mm", table(), ", boot=percentile(99)"))
+
+
+def test_a_bca_interval_leaves_out_the_null_just_when_p_rejects_it():
+    data = table(25)
+    spec = "z ~ 1, boot=bca(199)"
+    ends = modelspec.run(spec, data).tables["estimates"].iloc[0]
+    for null, outside in [
+        (ends.lower - 1e-7, True),
+        (ends.lower + 1e-7, False),
+        (ends.upper + 1e-7, True),
+        (ends.upper - 1e-7, False),
+    ]:
+        assert (modelspec.run(f"{spec}, null={null:.12f}", data).tables["estimates"].p[0] <= 0.05) == outside

@@ -1,7 +1,7 @@
 """Regressions whose optimum is found by search, and whose intervals come from the bootstrap."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Annotated
 
@@ -131,12 +131,12 @@ def _report(data: RobustRegression, fit: TrimmedFit, b: Floats, objective: float
         name = np.array(data.design.names)[data.estimable][open_][-1]
         notes.append(f"The kept rows do not determine `{name}`: other values fit as well. Trim less, or use method=mm.")
     resampler = data.resampler(fit.fitter)
-    if _in_blocks(data):
+    if large := _in_blocks(data):
         resampler = _block_resampler(data, b, prepare, 1 / 3 if isinstance(fit.criterion, LargestKept) else 1 / 2)
-        notes.append(_IN_BLOCKS)
     summary = {"n": data.n, "kept": keep, "objective": objective, "scale": scale}
     lines = (f"Rows kept: {{kept}} of {{n}},  {what}: {{objective}}", "Robust residual scale: {scale}")
-    return data.report(b, summary, lines, notes, robustness=fit.kept[data.points.place], resampler=resampler)
+    found = data.report(b, summary, lines, notes, robustness=fit.kept[data.points.place], resampler=resampler)
+    return replace(found, resampler_notes=[_IN_BLOCKS] * large)
 
 
 def lts_scale(fit: TrimmedFit) -> float:
@@ -228,4 +228,4 @@ def deepest(data: RobustRegression) -> Findings:
     scale = mad_scale(data.points.cleaned_residuals(fit)[None], data.points.counts)[0] * data.points.unit
     lines = ("Regression depth: {depth} of {n} rows,  robust residual scale: {scale}",)
     summary = {"n": data.n, "depth": depth, "scale": scale}
-    return data.report(b, summary, lines, [_IN_BLOCKS] * large, resampler=resampler)
+    return replace(data.report(b, summary, lines, resampler=resampler), resampler_notes=[_IN_BLOCKS] * large)

@@ -103,7 +103,11 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
     if simultaneous and len(terms) > 1:
         facts["Adjusted"] = f"p by {NAMES[adjustment]}, intervals by Bonferroni"
     notes += _notes(kind, terms, found, np.isnan(values) & defined, fell_back, extreme > 0, lower == upper)
-    findings = replace(findings, facts={**findings.facts, **facts}, notes=[*findings.notes, *notes])
+    # The method's own standard errors survive only where the bootstrap divides by them.
+    kept = {
+        name: fact for name, fact in findings.facts.items() if name != "Standard errors" or found.errors is not None
+    }
+    findings = replace(findings, facts=kept | facts, notes=[*findings.notes, *findings.resampler_notes, *notes])
     return _with_covariance(findings, found.estimates) if trial.model else findings
 
 
