@@ -15,3 +15,7 @@ children ~ area
 #' whom a line fits best, so a few very large families cannot steer it.
 
 children ~ educ | area, robust=trim(0.2), ci=0.95
+
+#' The fit in each area, with the women whom it leaves out:
+
+plot children ~ educ | area, robust=trim(0.2)

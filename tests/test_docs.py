@@ -8,6 +8,8 @@ import contextlib
 import io
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,3 +58,16 @@ def test_page_prints_what_it_shows(page, folder):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_method_on_the_architecture_page_works():
+    code = re.search(
+        r'```\n("""The geometric.*?)```', (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.DOTALL
+    )
+    use = """
+import modelspec
+data = {"y": [1, 4, 16, 2, 8, 32], "g": list("aaabbb")}
+print(*modelspec.run("y ~ 1 | g, method=geometric, boot=percentile", data).tables["estimates"]["estimate"].round(9))
+"""
+    done = subprocess.run([sys.executable, "-c", code[1] + use], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["4.0", "8.0"]

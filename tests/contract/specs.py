@@ -1,7 +1,5 @@
 """A simulated table, and a spec over it for every route of every method."""
 
-import json
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +31,21 @@ WITH_RESPONSE = Layout.ANY_TERMS | Layout.PAIRED | Layout.REPEATED
 
 # For a method that the usual columns do not suit: another response, other terms, or options that it needs.
 SPECIAL = {
-    name: special
-    for file in Path(__file__).parent.glob("special_*.json")
-    for name, special in json.loads(file.read_text()).items()
+    "semipartial": {"terms": "x + y", "given": "z"},
+    "polychoric": {"terms": "grade + arm"},
+    "glm": {"response": "won"},
+    "one_sample_z": {"null": "3"},
+    "factorial_anova": {"terms": "arm * colour"},
+    "repeated_anova": {"terms": "factor(subject %% 5 == 0) * time"},
+    "friedman": {"terms": "factor(subject %% 3)", "id": 'g + 100 * (time == "t2")'},
+    "pairwise_medians": {"terms": "dose * time"},
+    "pairwise_one_step": {"terms": "dose * time"},
+    "trimmed_repeated": {"terms": "dose * time"},
+    "sign_test": {"null": "3"},
+    "signed_rank": {"null": "3"},
+    "lts": {"terms": "x"},
+    "lta": {"terms": "x"},
+    "lms": {"terms": "x"},
 }
 
 
