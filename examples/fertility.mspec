@@ -5,17 +5,16 @@
 
 data "data/fertility.csv"
 let area = factor(urban, labels=["rural", "urban"])
-set where=age >= 35
 
 #' Among women of 35 and over, do those in towns have fewer living children?
 
-children ~ area
+children ~ area, where=age >= 35
 
 #' Does schooling go with smaller families in both? Least trimmed squares fits the four fifths of the women
 #' whom a line fits best, so a few very large families cannot steer it.
 
-children ~ educ | area, robust=trim(0.2), ci=0.95
+m = children ~ educ | area, where=age >= 35, robust=trim(0.2), ci=0.95
 
 #' The fit in each area, with the women whom it leaves out:
 
-plot children ~ educ | area, robust=trim(0.2)
+plot m, kind=scatter
