@@ -105,6 +105,16 @@ def test_shared_starts_give_the_standard_errors_of_full_searches(kind, n, width,
     assert points.original(shared).std(axis=0) == pytest.approx(points.original(full).std(axis=0), rel=0.05)
 
 
+def test_least_median_resamples_come_near_a_full_search_without_the_fit_of_the_data():
+    criterion, random = criteria.LargestKept(0.5), np.random.default_rng(1)
+    points = collapse(*sample(100, 4), intercept=True)
+    counts = random.multinomial(100, points.counts / 100, 6).astype(float)
+    fits = search.searcher(criterion, points, np.full((1, 4), np.nan), random)(counts)
+    full = [search.search(criterion, replace(points, counts=c).take(np.flatnonzero(c)), random)[0] for c in counts]
+    ours, best = (criterion.weigh(points.residuals(np.array(b)), counts)[0].mean() for b in (fits, full))
+    assert ours < 1.05 * best
+
+
 def test_a_resample_is_fitted_the_same_in_any_batch():
     criterion, random = criteria.TrimmedSquares(0.75), np.random.default_rng(2)
     points = collapse(*sample(40, 3), intercept=True)

@@ -120,6 +120,8 @@ def searcher(
     Fewer rows and more columns make for optima that only one resample has, so it then also gets starts of its own.
     """
     n, effort = int(points.counts.sum()), max(points.width - 1, 1) / len(points)
+    if criterion.smooth is not criterion and points.width > 2:
+        return _in_parts(_unpooled(criterion, points, effort, random))
     size, tried = int(np.clip(200_000 * effort, 100, 2000)), int(np.clip(1000 * effort, 8, 32))
     pilots = random.multinomial(n, points.counts / n, size).astype(float)
     starts = np.resize(points.through(bases(points, size, random)), (size, points.width))
@@ -127,12 +129,37 @@ def searcher(
     pool = _distinct(np.vstack([optima[: size // 2], found, criterion.around(points, optima[0], 800, random)]))
     found = _settle(criterion, points, _pool_starts(criterion, points, pool, 8)(pilots[:500]), pilots[:500])
     sources = [_pool_starts(criterion, points, _distinct(np.vstack([pool, found])), tried)]
-    if points.width > 2 and (need := effort * (1 if criterion.smooth is criterion else 4)) > 0.004:
-        sources.append(_own_starts(criterion, points, int(np.clip(2000 * need, 50, 250)), tried, random))
+    if points.width > 2 and effort > 0.004:
+        sources.append(_own_starts(criterion, points, int(np.clip(2000 * effort, 50, 250)), tried, random))
+
+    return _in_parts(lambda counts: _settle(criterion, points, np.hstack([each(counts) for each in sources]), counts))
+
+
+def _unpooled(
+    criterion: Trimmed, points: Points, effort: float, random: np.random.Generator
+) -> Callable[[Floats], Floats]:
+    """For a rugged objective, where a pool's polished members near the data's own fit would win too often.
+
+    Each resample has only starts of its own, and then twice looks round its best.
+    """
+    tried = int(np.clip(1000 * effort, 8, 32))
+    starts = _own_starts(criterion, points, int(np.clip(16_000 * effort, 80, 250)), tried, random)
+    spreads = points.counts.sum() ** (-1 / 3) * np.geomspace(0.3, 1.5, 20)[:, None]
+    shifts = spreads * random.normal(size=(2, len(spreads), points.width))
 
     def fit(counts: Floats) -> Floats:
-        return _settle(criterion, points, np.hstack([source(counts) for source in sources]), counts)
+        b = _settle(criterion, points, starts(counts), counts)
+        for shift in shifts:
+            unit = criterion.weigh(points.residuals(b), counts)[0]
+            near = _sift(criterion.smooth, points, b[:, None] + unit[:, None, None] * shift, counts, 1, len(shift))
+            near = _settle(criterion, points, _sift(criterion, points, near, counts, 0, 8), counts)
+            b = _sift(criterion, points, np.stack([b, near], axis=1), counts, 0, 1)[:, 0]
+        return b
 
+    return fit
+
+
+def _in_parts(fit: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
     return lambda counts: np.concatenate([fit(part) for part in np.array_split(counts, len(counts) // 200 + 1)])
 
 
