@@ -40,11 +40,11 @@ def _scores(values: Floats, cells: Ints, counts: Floats | None) -> Floats:
 def _distances(frame: Frame, model: Model | None) -> Floats:
     pooled = np.zeros(frame.size, dtype=np.intp)
     if model and model.kind == "glm":
-        return model.pearson_residuals / np.sqrt(np.fmax(model.dispersion, NOISE))
+        return model.pearson_residuals / np.sqrt(np.fmax(model.dispersion, NOISE))  # type: ignore[no-any-return]
     if model and model.kind in ("robust", "least_squares"):
         return _scores(frame.y - model.linear_predictor(frame), pooled, frame.counts)
     if frame.response is None:
-        scores = np.zeros(frame.size)
+        scores: Floats = np.zeros(frame.size)
         for each in (each for each in frame.predictors if each.kind is Kind.NUMERIC):
             known, own = ~np.isnan(each.values), np.zeros(frame.size)
             own[known] = _scores(

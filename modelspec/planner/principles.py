@@ -59,6 +59,7 @@ _OF_NUMBERS = {
 }
 
 _CHOICES = ("method", "robust", "variance", "boot", "test", "se", "sigma", "bend")  # these say how, not what
+_MOST_RESAMPLED = 50_000  # rows
 _OPTIONAL = ("posthoc", "ss")  # of the question only where a method has them
 _ALIASES = ("point_biserial", "correlation_matrix")  # of coefficients that are among the principles
 _BRIEFLY = {
@@ -142,19 +143,24 @@ def principles(given: Plan) -> tuple[list[Principle], dict[str, str]]:
     """A plan for each principle that can put the spec's question; and why each that its options bar cannot."""
     clustered = bool(given.frame.extras.get("se"))
     question = {k: v for k, v in given.options.items() if k not in _CHOICES or (k == "se" and clustered)}
-    bare = {name: question[name] for name in ("id", "where", "freq", "family") if name in question}
+    bare = {name: keyword for name, keyword in question.items() if name in ("id", "where", "freq", "family")}
     found, barred = [], {}
     for label, typed in _recipes(given).items():
         if clustered and "se" in _keywords(typed):
             continue
         try:
-            found.append(Principle(label, typed, _planned(given, question, typed)))
+            own = _planned(given, question, typed)
         except Error as error:
             if _has_route(given, bare, typed):
                 barred[label] = error.cause
+            continue
+        if own.resampling and own.frame.size > _MOST_RESAMPLED:
+            barred[label] = f"Resampling over {_MOST_RESAMPLED:,} rows is slow. Each can be run alone."
+        else:
+            found.append(Principle(label, typed, own))
     if given.method.name not in _ALIASES and not any(_same(given, each.plan) for each in found):
-        own = ", ".join(given.options[name].span.text for name in _CHOICES if name in given.options)
-        found.append(Principle("as written" if own else "default", own, given))
+        chosen = ", ".join(given.options[name].span.text for name in _CHOICES if name in given.options)
+        found.append(Principle("as written" if chosen else "default", chosen, given))
     return found, barred
 
 

@@ -200,13 +200,24 @@ def _compare(answers: Sequence[Answer], level: float, failed: Mapping[str, str])
     headers = {"rejecting": f"p <= {1 - level:g}", "methods": "of", "verdict": ""}
     shown = ("term", "rejecting", "methods", "verdict")
     tables.append(Table("agreement", summary, "Do the methods agree?", shown=shown, headers=headers))
-    notes = list(_left_out(failed))
+    notes = [*_left_out(failed), *_on_gaps(questions)]
     disputed = [(term, questions[source, term]) for (source, term), verdict in verdicts.items() if verdict != "agree"]
     reasons = [_why(term, rows, level) for term, rows in disputed[:_MOST_DISPUTES]]
     if found := [row for _, rows in reasons for row in rows]:
         tables.append(_drivers_table(found))
     first = answers[0].findings
     return Findings(tables, [*(said for said, _ in reasons), *notes], n=first.n, dropped=first.dropped)
+
+
+def _on_gaps(questions: Questions) -> list[str]:
+    """What a method itself says where it has no estimate, or no test beside others that have one."""
+    gaps = [
+        row.answer
+        for rows in questions.values()
+        for row in rows
+        if np.isnan(row.values["p"]) and (np.isnan(row.values["estimate"]) or any(r.values["p"] >= 0 for r in rows))
+    ]
+    return list(dict.fromkeys(note for each in gaps for note in stack.single(each.findings, each.frame).notes))
 
 
 def _side_by_side(source: str, questions: Mapping[str, Sequence[Row]]) -> Table:

@@ -105,7 +105,7 @@ class Study:
     def failed(self) -> Mask:
         """Samples without an estimate; or without an interval, where others have one."""
         known = self.covered[1]
-        return np.isnan(self.found.estimate) | (~known & known.any(axis=0))  # type: ignore[no-any-return]
+        return np.isnan(self.found.estimate) | (~known & known.any(axis=0))
 
     def measures(self) -> dict[str, Measure]:
         found, level = self.found, self.population.plan.level
@@ -138,7 +138,7 @@ class Study:
         names = np.array(table.columns.get("family", ["all pairs"] * covered.shape[1]))
         members = {name: names == name for name in names.tolist() if (names == name).sum() > 1}
         return {
-            name: performance.share((covered | ~known)[:, each].all(axis=1), known[:, each].any(axis=1))
+            name: performance.share(np.all((covered | ~known)[:, each], axis=1), np.any(known[:, each], axis=1))
             for name, each in members.items()
         }
 
@@ -198,8 +198,7 @@ def _settle(population: Population, n: Size, sizes: Sequence[Size]) -> list[Ints
             cause = f"{list(each)} has {len(each)} sizes, and the spec has {plural(len(own), 'group')}."
             raise SpecError(cause, "Give one size, or one for each group.")
     settled = [np.broadcast_to(each, own.shape) if each else own for each in dict.fromkeys(wanted)]
-    for each in settled:
-        limits.ROWS.check(each.sum())
+    limits.ROWS.check(max(size.sum() for size in settled))
     return settled
 
 

@@ -62,3 +62,31 @@ def test_counts_stand_for_their_cases():
     data = sample(40).assign(n=np.arange(40) % 3 + 1)
     data.loc[1, "y"] = 50
     assert advice("y ~ g, freq=n", data)[0].startswith("2 outlying values")
+
+
+@pytest.mark.parametrize(
+    ("spec", "change", "remedy"),
+    [
+        ("y ~ x", "y = x + error * abs(x)", "se=hc3"),
+        ("y ~ x, robust=huber", "y = x + error * abs(x)", "se=hc3"),
+        ("~ x + y", "y = x + error * abs(x)", "robust=trim(0.2), boot=percentile"),
+        ("~ x + y, robust=rank", "y = error * abs(x)", "boot=percentile"),
+        ("y ~ 1, robust=trim", "y = floor(error)", "boot=percentile"),
+    ],
+)
+def test_where_a_method_falls_short_its_note_adds_an_option(spec, change, remedy):
+    assert not advice(spec, sample(200))
+    data = sample(200).eval(change)
+    assert advice(spec, data)[-1].endswith(f"Try: {spec}, {remedy}")
+
+
+def test_unequal_spread_leads_from_mann_whitney_to_brunner_munzel():
+    data = sample(80)
+    assert not advice("y ~ g, robust=rank", data)
+    data.loc[data["g"] == "a", "y"] *= 4
+    assert advice("y ~ g, robust=rank", data)[0].endswith("Try: y ~ g, method=brunner_munzel")
+
+
+def test_many_small_groups_lead_from_trimmed_means_to_ranks():
+    assert "Try robust=rank" in modelspec.run("y ~ factor(subject %% 20), robust=trim", sample(200)).notes[0]
+    assert not modelspec.run("y ~ h, robust=trim", sample(60)).notes

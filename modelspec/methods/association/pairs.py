@@ -156,7 +156,7 @@ def resistant_z_se(frame: Frame, scores: Sequence[Floats], r: Floats, n: Floats,
     where it is larger; below that it is mostly too small by chance.
     """
     sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
-    return np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3))
+    return np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3))  # type: ignore[no-any-return]
 
 
 def report(

@@ -33,7 +33,7 @@ def simulation_chart(studies: Sequence[Sampled], level: float) -> Chart:
         caption = f"Where a test has nothing to find, its p-values lie evenly, along the dashed line.{rest}"
         return Chart("Histograms of simulated p-values", [_p_values(each) for each in shown], caption=caption)
     panels = [panel for each in shown for panel in (_distribution(each), _intervals(each, level))]
-    caption = f"The dashed line is the truth. The curve is the normal with the estimates' mean and SD.{rest}"
+    caption = f"Dashed: the truth. Curve: the normal with the estimates' mean and SD. Red: intervals that miss.{rest}"
     description = "The sampling distribution against the normal curve, and the first intervals against the truth"
     return Chart(description, panels, columns=2, caption=caption)
 
@@ -44,13 +44,13 @@ def _histogram(values: Floats, edges: Floats) -> Bars:
 
 
 def _edges(values: Floats) -> Floats:
-    """Over all but the farthest values. Estimates on a lattice, such as proportions, get a bar each."""
+    """Over all but the farthest values. Where estimates lie on a lattice, each bar spans as many of its points."""
     low, high = np.quantile(values, [0.001, 0.999], method="nearest")
-    distinct = np.unique(values[(values >= low) & (values <= high)].round(12))
-    step = np.diff(distinct).min() if len(distinct) > 1 else abs(low) / 10 or 1
-    if (high - low) / step <= 60:
-        return low + step * (np.arange(round((high - low) / step) + 2) - 0.5)  # type: ignore[no-any-return]
-    return np.linspace(low, high, int(np.clip(np.sqrt(len(values)) / 2, 10, 50)) + 1)
+    gaps = np.diff(np.unique(values[(values >= low) & (values <= high)]))
+    gaps = gaps[gaps > 1e-9 * (high - low)]
+    step = gaps.min() if len(gaps) else abs(low) / 10 or 1
+    width = step * max(1, np.ceil((high - low) / step / np.clip(np.sqrt(len(values)) / 2, 10, 50)))
+    return low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)  # type: ignore[no-any-return]
 
 
 def _distribution(study: Sampled) -> Panel:
@@ -68,13 +68,13 @@ def _intervals(study: Sampled, level: float) -> Panel:
     known = np.flatnonzero(~np.isnan(study.lower) & ~np.isnan(study.upper))
     first = known[:_INTERVALS][np.argsort(study.values[known[:_INTERVALS]], kind="stable")]
     at, missed = np.arange(1.0, len(first) + 1), study.missed[first]
-    ends = study.values[first], study.lower[first], study.upper[first]
-    marks = [
-        Intervals(at[which], *(each[which] for each in ends), tone=tone, label=label)  # type: ignore[call-arg]
-        for which, tone, label in ((~missed, MUTED, "covers"), (missed, ALERT, "misses"))
-        if which.any()
-    ]
-    title = f"{1 - study.missed[known].mean():.1%} of the {100 * level:g}% intervals cover" if len(known) else ""
+    values, lower, upper = study.values[first], study.lower[first], study.upper[first]
+    marks: list[Any] = [Intervals(at, values, lower, upper, tone=MUTED)] if len(first) else []
+    if missed.any():
+        finite = np.array([values, lower, upper])[np.isfinite([values, lower, upper])]
+        ends = np.column_stack([lower, upper, at * np.nan])[missed].clip(finite.min(), finite.max())
+        marks.append(Line(np.repeat(at[missed], 3), ends.ravel(), tone=ALERT))
+    title = f"Coverage {1 - study.missed[known].mean():.1%} (nominal {100 * level:g}%)" if len(known) else ""
     across = Axis(f"The first {len(first)} samples, by estimate", "whole")
     return Panel([*marks, Rule(study.truth, tone=INK)], across, Axis(study.term), title or "No intervals")
 
@@ -111,7 +111,7 @@ def _by_term(output: Output, table: Table | None) -> dict[str, dict[str, Any]]:
 def _estimates(title: str, columns: Mapping[str, Any], level: float) -> Panel:
     ends, ratio = [columns[name] for name in ("estimate", "lower", "upper")], columns["term"][0].endswith(" ratio")
     axis = Axis("Estimate", "log" if ratio and (ends[1] > 0).all() else "linear", free=True)
-    return forest(columns["principle"].tolist(), *ends, axis, columns["null"][0], title)  # type: ignore[call-arg, misc]
+    return forest(columns["principle"].tolist(), *ends, axis, columns["null"][0], title)  # type: ignore[call-arg]
 
 
 def _tests(title: str, columns: Mapping[str, Any], level: float) -> Panel:
