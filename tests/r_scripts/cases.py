@@ -123,7 +123,19 @@ y ~ 1, test=permutation({DRAWS}), null=3.5
 y ~ time, id=subject, test=permutation({DRAWS})
 y ~ dose, test=permutation({DRAWS}), posthoc=none
 ~ z + y, test=permutation({DRAWS})
-y ~ x, test=permutation({DRAWS})
+y ~ z, test=permutation({DRAWS})
+y ~ x + z, test=permutation({DRAWS}), alternative=less
+y ~ site, robust=rank, test=permutation({DRAWS})
+y ~ 1, robust=rank, test=permutation({DRAWS}), null=3.4
+won ~ site, test=permutation({DRAWS})
+y ~ x | site, robust=trim(0.2), boot=percentile({DRAWS})
+~ x + y | site, boot=percentile({DRAWS})
+won ~ arm, boot=percentile({DRAWS})
+won ~ x, boot=bca({DRAWS})
+y ~ arm, robust=trim, boot=winsorized({DRAWS})
+y ~ x | site, robust=rank, alternative=greater, ci=0.9
+tied ~ w, robust=rank
+y ~ x, robust=quantile(0.8), se=cluster(g)
 """
 
 NAMES = ["if", "a b", "back`tick", 'quo"te', "sla\\sh", "größe", "...", "d", "weight", "level", "c", "TRUE", "1st"]
@@ -178,6 +190,8 @@ def of_loading(folder):
     )
     (folder / "packed.csv.gz").write_bytes(gzip.compress(plain.encode()))
     yield Case(spec, 'data "packed.csv.gz"')
+    small.to_csv(folder / "zipped.csv.zip", index=False)
+    yield Case(spec, 'data "zipped.csv.zip"')
     for part in (0, 1):
         small[part::2].to_csv(folder / f"part{part}.csv", index=False)
     yield Case(spec, 'data "part*.csv"')
@@ -196,8 +210,9 @@ def of_loading(folder):
     typed.to_excel(folder / "typed.xlsx", sheet_name="the data", startrow=2, startcol=1, index=False)
     typed.to_excel(folder / "typed.ods", engine="odf", index=False)
     typed.to_json(folder / "typed.json", orient="records", date_format="iso")
+    typed.to_json(folder / "typed.jsonl", orient="records", lines=True, date_format="iso")
     typed.to_stata(folder / "typed.dta", version=118, write_index=False)
-    yield from (Case(spec, f'data "typed.{suffix}"') for suffix in ("parquet", "xlsx", "ods", "json", "dta"))
+    yield from (Case(spec, f'data "typed.{suffix}"') for suffix in ("parquet", "xlsx", "ods", "json", "jsonl", "dta"))
     import pyreadstat
 
     labels = {"dose": {0: "d3", 1: "d1", 2: "d2"}}

@@ -50,7 +50,7 @@ def _prepare(case, folder, place):
     home.mkdir()
     session, spec = modelspec.Session(case.frame), folder / "case.mspec"
     if case.frame is not None:
-        case.frame.to_csv(home / "data.csv", index=False)
+        case.frame.to_csv(home / "frame_for_r.csv", index=False)
     spec.write_text(f"{case.setup}\nexplain {case.spec}\n{case.spec}\n", "utf-8")
     *_, plan, ours = (result.to_dict() for result in session.run_file(spec, **case.parameters))
     (home / "script.R").write_text(plan["r_code"], "utf-8")
@@ -66,7 +66,7 @@ def _judge(case, script, plan, ours):
     if "only prepares the data" in caveats or "sampling error" in caveats:
         return Outcome(case, method, 0, [])
     printed = np.array([float(each) for each in NUMBER.findall(" ".join(found["printed"]))])
-    partial, faults, count = re.search("alone|gives no|without (boot|test)=", caveats), [], 0
+    partial, faults, count = re.search("alone|without (boot|test)=", caveats), [], 0
     if "search is random" in caveats:  # R's fit may be worse than ours, and never better
         mine, other = (
             _numbers([row["objective"] for row in ours["tables"]["fit"]]),
@@ -103,13 +103,15 @@ def _slack(table, column, rows, caveats):
         return (1e-6, 1e-9) if column == "estimate" else None
     if "own resamples" in caveats and column != "estimate" and table in ("estimates", "strata"):
         if table == "strata":
-            return None
+            return {"statistic": (0.5, 0.1), "p": (0, 0.15)}.get(column)
         widths = np.abs(_numbers([row["lower"] for row in rows]) - _numbers([row["upper"] for row in rows]))
         return (0, 0.25) if column == "p" else (0.25, 0) if column == "se" else (0, 0.25 * widths)
-    if column == "p" and ("own permutations" in caveats or "tables at random" in caveats):
+    if column == "p" and table != "fit" and ("own permutations" in caveats or "tables at random" in caveats):
         return 0, 0.08 if "own permutations" in caveats else 0.01
     if "three decimals" in caveats and column in ("p", "lower", "upper"):
         return 2e-3, 3e-3
     if "four digits" in caveats:
         return 2e-3, 2e-4
+    if column in ("lower", "upper") and "estimate" in rows[0]:  # an end near zero has the estimate's error
+        return 1e-5, 1e-9 + 1e-5 * np.nan_to_num(np.abs(_numbers([row["estimate"] for row in rows])), posinf=0)
     return 1e-5, 1e-9 if column != "p" else 1e-12

@@ -4,8 +4,10 @@
 # The interval is symmetric on Fisher's scale, where the standard error is z_se.
 correlation <- function(r, z_se, statistic, df = Inf, p = t_p(statistic, df)) {
   margin <- -qnorm(tail_area()) * z_se
-  data.frame(estimate = r, se = (1 - r^2) * z_se, statistic, df = replace(df, df == Inf, NA), p,
-    ends(tanh(atanh(r) - margin), tanh(atanh(r) + margin), -1, 1), z_se, row.names = NULL)
+  data.frame(estimate = r, se = (1 - r^2) * z_se, statistic,
+    df = replace(df, df == Inf, NA), p,
+    ends(tanh(atanh(r) - margin), tanh(atanh(r) + margin), -1, 1), z_se,
+      row.names = NULL)
 }
 
 # Pearson's r of what the given columns leave, with the t test of cor.test.
@@ -29,11 +31,13 @@ rank_biserial <- function(x, y, z) {
   if (nlevels(y) != 2) return(rank_biserial(y, x))
   x <- as.numeric(x)
   later <- y == levels(y)[2]
-  lead <- 2 * (rank(x) - ave(x, later, FUN = rank)) / ifelse(later, sum(!later), sum(later)) - 1
+  lead <- 2 * (rank(x) - ave(x, later, FUN = rank)) / ifelse(later,
+    sum(!later), sum(later)) - 1
   r <- mean(lead[later])
   se <- sqrt(sum(tapply(lead, later, var) / table(later)))
   p <- wilcox.test(x[later], x[!later], alternative, exact = FALSE)$p.value
-  statistic <- switch(alternative, less = qnorm(p), greater = -qnorm(p), -sign(r) * qnorm(p / 2))
+  statistic <- switch(alternative, less = qnorm(p), greater = -qnorm(p),
+    -sign(r) * qnorm(p / 2))
   correlation(r, se / (1 - r^2), statistic, p = p)
 }
 
@@ -62,7 +66,8 @@ coefficient <- function(x, y, z) {
   unexplained <- 1 - summary(lm(as.numeric(x) ~ ., z))$r.squared
   r <- partial$estimate * sqrt(unexplained)
   variance <- unexplained * (1 - partial$estimate^2)^2 + r^2 * (1 - unexplained)
-  correlation(r, sqrt(variance) * partial$z_se / (1 - r^2), partial$statistic, partial$df)
+  correlation(r, sqrt(variance) * partial$z_se / (1 - r^2), partial$statistic,
+    partial$df)
 }
 #: kendall
 coefficient <- function(x, y, z) {
@@ -79,12 +84,14 @@ coefficient <- function(x, y, z) {
 coefficient <- function(x, y, z) {
   test <- WRS2::wincor(x, y, tr = trim)
   n <- length(x)
-  correlation(test$cor, sqrt((1 + 5 * trim * test$cor^2) / (n - 3)), test$test, n - 2 * floor(trim * n) - 2)
+  correlation(test$cor, sqrt((1 + 5 * trim * test$cor^2) / (n - 3)),
+    test$test, n - 2 * floor(trim * n) - 2)
 }
 #: percentage_bend
 coefficient <- function(x, y, z) {
   test <- WRS2::pbcor(x, y, beta = bend)
-  correlation(test$cor, sqrt((1 + test$cor^2 / 2) / (length(x) - 3)), test$test, length(x) - 2)
+  correlation(test$cor, sqrt((1 + test$cor^2 / 2) / (length(x) - 3)),
+    test$test, length(x) - 2)
 }
 #: biserial polyserial
 coefficient <- function(x, y, z) {
@@ -106,8 +113,10 @@ coefficient <- function(x, y, z) {
 coefficient <- function(x, y, z) {
   counts <- table(factor(x), factor(y))
   fit <- polycor::polychor(counts, std.err = TRUE, control = list(reltol = 1e-14))
-  gain <- g_squared(counts, outer(rowSums(counts), colSums(counts)) / sum(counts)) - fit$chisq
-  correlation(fit$rho, sqrt(fit$var[1]) / (1 - fit$rho^2), sign(fit$rho) * sqrt(max(gain, 0)))
+  gain <- g_squared(counts, outer(rowSums(counts),
+    colSums(counts)) / sum(counts)) - fit$chisq
+  correlation(fit$rho, sqrt(fit$var[1]) / (1 - fit$rho^2),
+    sign(fit$rho) * sqrt(max(gain, 0)))
 }
 #: correlation_matrix
 coefficient <- function(x, y, z) {

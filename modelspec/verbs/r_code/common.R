@@ -41,6 +41,7 @@ days <- function(x, order = c("ymd", "dmy", "mdy")) {
 
 # A sheet holds a date as text, or as days since 30 December 1899.
 sheet_days <- function(x) {
+  x <- sub("^\\w{3} (\\w{3}) +(\\d+) (\\S+) (\\d{4})$", "\\4-\\1-\\2 \\3", x)
   serial <- suppressWarnings(as.numeric(x))
   ifelse(is.na(serial), days(replace(x, !is.na(serial), NA)), serial - 25569)
 }
@@ -134,7 +135,8 @@ as_row <- function(term, test, ...) {
 # Each later level less each earlier one, as rows of contrasts.
 level_pairs <- function(g) {
   pair <- combn(nlevels(g), 2)
-  contrast <- diag(nlevels(g))[pair[2, ], , drop = FALSE] - diag(nlevels(g))[pair[1, ], ]
+  contrast <- diag(nlevels(g))[pair[2, ], ,
+    drop = FALSE] - diag(nlevels(g))[pair[1, ], ]
   rownames(contrast) <- paste(levels(g)[pair[2, ]], "-", levels(g)[pair[1, ]])
   contrast
 }

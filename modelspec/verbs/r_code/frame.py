@@ -161,7 +161,7 @@ def _variable(r: Translator, variable: Variable, as_factor: bool) -> str:
             return r.code(variable.node)
         return literals.factor(r.labels(variable.node), variable.column)
     if as_factor and variable.kind is Kind.BINARY:
-        return f"factor({r.code(variable.node)} == 1, c(FALSE, TRUE), labels = {strings(variable.levels)})"
+        return f"factor(as.numeric({r.code(variable.node)}), 0:1, labels = {strings(variable.levels)})"
     return r.code(variable.node)
 
 

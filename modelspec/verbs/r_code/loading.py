@@ -1,6 +1,7 @@
 """R that makes `data`: the columns that a spec rests on, read as we read them, and then each `let`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -27,7 +28,10 @@ _TYPED = {
     ".json": "as.data.frame(jsonlite::fromJSON({}, flatten = TRUE), optional = TRUE)",
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonlite::flatten(jsonlite::stream_in(file({}), verbose = FALSE))"),
 }
-FROM_PYTHON = 'The data came from Python. For R, save them beside the script: frame.to_csv("data.csv", index=False)'
+FROM_PYTHON = (
+    "The data came from Python. Save them as CSV in the folder where R runs. "
+    'With pandas: frame.to_csv("frame_for_r.csv", index=False)'
+)
 
 
 def load(scope: Scope, names: Iterable[str]) -> tuple[list[str], Dataset, list[Derived]]:
@@ -78,13 +82,13 @@ def _cells(origin: Loaded, table: Dataset, whole: Dataset) -> Iterator[str]:
     if origin.path is None and origin.inline is None:
         yield comment(FROM_PYTHON)
         yield (
-            'cells <- read.csv("data.csv", colClasses = "character", na.strings = "",\n'
+            'cells <- read.csv("frame_for_r.csv", colClasses = "character", na.strings = "",\n'
             '  check.names = FALSE, blank.lines.skip = FALSE, encoding = "UTF-8")'
         )
         return
     paths = [os.path.abspath(each) for each in files.matches(origin.path) or [origin.path]] if origin.path else []
     if origin.inline is not None:
-        yield "lines <- c(\n  " + ",\n  ".join(map(string, origin.inline.splitlines())) + "\n)"
+        yield "lines <- c(\n  " + ",\n  ".join(map(string, re.split(r"\r\n?|\n", origin.inline))) + "\n)"
     else:
         yield f"path <- {strings(paths)}"
     reader = _reader(origin, table.grid, whole.facts.get("Sheet", ""), batched)

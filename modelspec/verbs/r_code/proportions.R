@@ -3,7 +3,8 @@
 #: helper
 wilson <- function(k, n, z) {
   margin <- z * sqrt(k * (n - k) / n + z^2 / 4)
-  list(lower = (k + z^2 / 2 - margin) / (n + z^2), upper = (k + z^2 / 2 + margin) / (n + z^2))
+  list(lower = (k + z^2 / 2 - margin) / (n + z^2),
+    upper = (k + z^2 / 2 + margin) / (n + z^2))
 }
 
 g_squared <- function(observed, expected) {
@@ -41,7 +42,8 @@ phi <- function(test) {
     gap <- function(ncp) pchisq(x, test$parameter, ncp) - p
     if (gap(0) <= 0) 0 else uniroot(gap, c(0, 4 * x + 100), tol = 1e-10)$root
   })
-  sqrt(data.frame(estimate = x, lower = limits[1], upper = limits[2]) / sum(test$observed))
+  sqrt(data.frame(estimate = x, lower = limits[1],
+    upper = limits[2]) / sum(test$observed))
 }
 
 cramers_v <- function(test) {
@@ -62,20 +64,23 @@ se <- sqrt(share * (1 - share) / n)
 test <- binom.test(k, n, null, alternative, level)
 out$estimates <- as_row("y", test[c("p.value", "conf.int")], estimate = share, se = se)
 #: proportion | test=score
-limits <- suppressWarnings(prop.test(k, n, null, alternative, level, correct = FALSE))$conf.int
+limits <- suppressWarnings(prop.test(k, n, null, alternative, level,
+  correct = FALSE))$conf.int
 z <- (share - null) / sqrt(null * (1 - null) / n)  # the signed root of its X-squared
 #: proportion | test=wald
 limits <- pmin(pmax(share + c(1, -1) * qnorm(tail_area()) * se, 0), 1)
 z <- (share - null) / se
 #: proportion | test=lrt
-root <- function(p) sign(share - p) * sqrt(max(g_squared(c(k, n - k), n * c(p, 1 - p)), 0))
+root <- function(p) sign(share - p) * sqrt(max(g_squared(c(k, n - k),
+  n * c(p, 1 - p)), 0))
 limits <- invert(root, -qnorm(tail_area()), c(0, 1))
 z <- root(null)
 #: proportion | test!=exact
 out$estimates <- data.frame(term = "y", estimate = share, se, statistic = z,
   p = t_p(z, Inf), ends(limits[1], limits[2], 0, 1))
 #: proportion | strata=yes
-out$across <- data.frame(term = "y", estimate = share, se = se * sqrt(nrow(d) / (nrow(d) - 1)))
+out$across <- data.frame(term = "y", estimate = share,
+  se = se * sqrt(nrow(d) / (nrow(d) - 1)))
 
 #: mcnemar
 counts <- table(earlier = d$y[c(TRUE, FALSE)], later = d$y[c(FALSE, TRUE)])
@@ -92,7 +97,8 @@ out$estimates <- data.frame(term = difference_label(d$group), estimate = change,
   se = sqrt(((gained + lost) / n - change^2) / n), ends(tango[1], tango[2], -1, 1))
 #: mcnemar | test=score
 x <- unname(mcnemar.test(counts, correct = FALSE)$statistic)
-out$estimates <- data.frame(out$estimates, statistic = x, df = 1, p = t_p(sign(change) * sqrt(x), Inf))
+out$estimates <- data.frame(out$estimates, statistic = x, df = 1,
+  p = t_p(sign(change) * sqrt(x), Inf))
 #: mcnemar | test=exact
 out$estimates$p <- binom.test(gained, gained + lost, alternative = alternative)$p.value
 #: mcnemar | strata=yes
@@ -118,11 +124,14 @@ estimate <- c(x$estimate[1], exp(x$estimate[2:3]))
 #: two_proportions | test!=wald
 own <- wilson(k, n, z)  # Newcombe's interval joins these
 limits[1, ] <- estimate[1] + c(-1, 1) * sqrt(c(
-  sum((k / n - c(own$upper[1], own$lower[2]))^2), sum((k / n - c(own$lower[1], own$upper[2]))^2)))
+  sum((k / n - c(own$upper[1], own$lower[2]))^2),
+    sum((k / n - c(own$lower[1], own$upper[2]))^2)))
 #: two_proportions | test=score
-statistic <- sign(estimate[1]) * sqrt(suppressWarnings(chisq.test(counts, correct = FALSE))$statistic)
+statistic <- sign(estimate[1]) * sqrt(suppressWarnings(chisq.test(counts,
+  correct = FALSE))$statistic)
 #: two_proportions | test=lrt
-statistic <- sign(estimate[1]) * sqrt(g_squared(counts, outer(n, colSums(counts)) / sum(n)))
+statistic <- sign(estimate[1]) * sqrt(g_squared(counts,
+  outer(n, colSums(counts)) / sum(n)))
 #: two_proportions | test=wald
 statistic <- x$estimate / x$se
 #: two_proportions | test=exact
@@ -134,9 +143,11 @@ out$tests <- data.frame(term = "Fisher's exact test", p = test$p.value)
 tested <- out$tests["p"]
 #: two_proportions | test!=exact
 tested <- data.frame(statistic, p = t_p(statistic, Inf))
-out$tests <- data.frame(term = "chi-squared", statistic = tested$statistic[1]^2, df = 1, p = tested$p[1])
+out$tests <- data.frame(term = "chi-squared",
+  statistic = tested$statistic[1]^2, df = 1, p = tested$p[1])
 #: two_proportions
-out$estimates <- data.frame(term = x$term, estimate, se = x$se * c(1, estimate[2:3]), tested,
+out$estimates <- data.frame(term = x$term, estimate,
+  se = x$se * c(1, estimate[2:3]), tested,
   ends(limits[, 1], limits[, 2], c(-1, 0, 0), c(1, Inf, Inf)), row.names = NULL)
 half <- 0.5 * any(counts == 0)
 out$across <- contrasts(k + half, n + 2 * half)
@@ -170,14 +181,16 @@ out$tests <- data.frame(term = "Fisher's exact test", p = exact$p.value)
 #  and its p-value will differ from ours by Monte Carlo error.
 shares <- test$expected / nrow(d)
 chance <- function(x) colSums(x * log(as.vector(shares)) - lgamma(x + 1))
-rarer <- chance(rmultinom(99999, nrow(d), shares)) <= chance(cbind(test$observed)) + 1e-7
+rarer <- chance(rmultinom(99999, nrow(d),
+  shares)) <= chance(cbind(test$observed)) + 1e-7
 out$tests <- data.frame(term = "exact multinomial test", p = (1 + sum(rarer)) / 1e5)
 #: independence
 out$estimates <- data.frame(term = "Cramer's V", cramers_v(test))
 #: goodness_of_fit
 share <- as.vector(test$observed) / nrow(d)
 out$estimates <- data.frame(term = levels(d$y), estimate = share,
-  se = sqrt(share * (1 - share) / nrow(d)), wilson(share * nrow(d), nrow(d), qnorm((1 + level) / 2)),
+  se = sqrt(share * (1 - share) / nrow(d)),
+    wilson(share * nrow(d), nrow(d), qnorm((1 + level) / 2)),
   adjusted = as.vector(test$stdres))
 #: goodness_of_fit | strata=yes
 out$across <- transform(out$estimates[1:3], se = se * sqrt(nrow(d) / (nrow(d) - 1)))

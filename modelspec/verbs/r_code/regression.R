@@ -30,7 +30,8 @@ profiled <- function(table, rise) {
 
 # Firth's penalized likelihood, as in logistf. Coefficients that are not `free`
 # keep their starting values.
-firth_fit <- function(x, share, cases, offset, b = numeric(ncol(x)), free = seq_along(b)) {
+firth_fit <- function(x, share, cases, offset, b = numeric(ncol(x)),
+  free = seq_along(b)) {
   for (step in 1:500) {
     p <- plogis(drop(x %*% b) + offset)
     w <- cases * p * (1 - p)
@@ -47,12 +48,26 @@ firth_fit <- function(x, share, cases, offset, b = numeric(ncol(x)), free = seq_
     deviance = -2 * likelihood - c(determinant(information)$modulus))
 }
 
+# Each row's part in Powell's density at a quantile, at Hall and Sheather's
+# bandwidth. The `rank` rows that the fit itself puts at zero count for little.
+powell_density <- function(e, tau, rank) {
+  n <- length(e)
+  height <- dnorm(qnorm(tau))
+  band <- (1.5 * height^2 / (2 * qnorm(tau)^2 + 1) * qnorm(0.975)^2 / n)^(1 / 3)
+  while (band >= min(tau, 1 - tau)) band <- band / 2
+  spread <- min(sd(e), if (IQR(e) > 0) IQR(e) / 1.34)
+  forced <- min(rank, sum(e == 0))
+  share <- (e == 0) * forced / max(sum(e == 0), 1)
+  density <- dnorm(e, sd = 0.6 * band / height * spread)
+  density * (1 - share) * n / (n - 0.7 * forced) + 0.3 * share * height / spread
+}
+
 likelihood_ratio <- function(statistic, df, ...) {
   data.frame(..., statistic, df, p = pchisq(statistic, df, lower.tail = FALSE))
 }
 
 #: ols factorial_anova
-fit <- lm(MODEL)
+fit <- lm(MODEL, tol = 1e-10)
 b <- coef(fit)
 df <- df.residual(fit)
 #: factorial_anova | ss=1
@@ -66,21 +81,24 @@ summed <- local({
 })
 out$tests <- anova_rows(car::Anova(summed, type = 3))[-1, ]
 #: factorial_anova
-out$effects <- with(head(out$tests, -1), data.frame(term = paste(term, "(partial eta squared)"),
+out$effects <- with(head(out$tests, -1),
+  data.frame(term = paste(term, "(partial eta squared)"),
   estimate = statistic * df / (statistic * df + df2)))
 
 #: logistic glm | family!=negbin
 # Under separation R prints a huge coefficient, where we print none.
-fit <- glm(MODEL, family = distribution, control = list(epsilon = 1e-13, maxit = 200))
+fit <- glm(MODEL, family = distribution,
+  control = list(epsilon = 1e-13, maxit = 200))
 #: glm | family=negbin
 fit <- eval(bquote(MASS::glm.nb(MODEL, link = .(distribution),
   control = glm.control(epsilon = 1e-12, maxit = 200))))
 theta <- if (fit$theta > 1e7) Inf else fit$theta  # without overdispersion it is Poisson
-if (theta == Inf) fit <- glm(MODEL, family = poisson(distribution), control = fit$control)
+if (theta == Inf) fit <- glm(MODEL, family = poisson(distribution),
+  control = fit$control)
 #: logistic glm
 b <- coef(fit)
 dispersion <- summary(fit)$dispersion
-#: logistic glm | family=none,binomial,poisson,negbin
+#: logistic glm | family=none,binomial,poisson,negbin se!=cluster
 df <- Inf
 #: glm | family!=binomial,poisson,negbin
 df <- df.residual(fit)
@@ -96,7 +114,8 @@ v <- sandwich::vcovCL(fit, cluster = factor(d$cluster), type = "HC1")
 frame <- glm(MODEL, family = binomial, control = list(maxit = 1)) |> suppressWarnings()
 x <- model.matrix(frame)[, !is.na(coef(frame)), drop = FALSE]
 refit <- function(...) {
-  firth_fit(x, frame$y, frame$prior.weights, if (is.null(frame$offset)) 0 else frame$offset, ...)
+  firth_fit(x, frame$y, frame$prior.weights,
+    if (is.null(frame$offset)) 0 else frame$offset, ...)
 }
 fit <- refit()
 b <- replace(coef(frame), colnames(x), fit$b)
@@ -105,7 +124,8 @@ df <- Inf
 
 #: multinomial
 d$y <- droplevels(d$y)
-fit <- nnet::multinom(MODEL, Hess = TRUE, trace = FALSE, reltol = 1e-15, maxit = 5000, MaxNWts = 1e5)
+fit <- nnet::multinom(MODEL, Hess = TRUE, trace = FALSE, reltol = 1e-15,
+  maxit = 5000, MaxNWts = 1e5)
 v <- vcov(fit)
 b <- setNames(as.vector(t(coef(fit))), rownames(v))
 #: multinomial | se!=none
@@ -133,33 +153,46 @@ df <- nrow(d) - length(b)
 v <- vcov(fit)
 #: huber_regression | se!=none
 x <- model.matrix(fit)
-inside <- abs(residuals(fit)) <= bend * fit$s
-bread <- solve(crossprod(x, inside * x))
-psi <- residuals(fit) * pmin(1, bend * fit$s / abs(residuals(fit)))
-#: huber_regression | se=hc2,hc3
-slack <- pmax(1 - inside * rowSums(x %*% bread * x), 0.1)
-psi <- psi / if (sandwich_type == "HC3") slack else sqrt(slack)
-shares <- prop.table((inside * x %*% bread)^2, 2)
-df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
-#: huber_regression | se!=none
-v <- sandwich_of(bread, psi * x, d[["cluster"]])
+slopes <- abs(residuals(fit)) <= bend * fit$s
+scores <- x * residuals(fit) * pmin(1, bend * fit$s / abs(residuals(fit)))
 #: mm
 fit <- robustbase::lmrob(MODEL, control = robustbase::lmrob.control(
   refine.tol = 1e-10, rel.tol = 1e-10, k.max = 5000, max.it = 5000))
 b <- coef(fit)
+df <- df.residual(fit)
+# These are lmrob's scores, which allow for the scale's own error. It has only HC0.
+x <- model.matrix(fit)
+slopes <- robustbase::Mpsi(residuals(fit) / fit$scale, fit$control$tuning.psi,
+  "bisquare", 1)
+first <- fit$init.S$residuals / fit$scale
+loss <- function(deriv) robustbase::Mchi(first, fit$control$tuning.chi,
+  "bisquare", deriv)
+drift <- colSums(x * slopes * residuals(fit)) / sum(first * loss(1))
+scores <- x * residuals(fit) * fit$rweights - outer(loss(0) - 0.5, drift)
+#: lad
+# Where several fits are as good, R may pick another than ours.
+fit <- quantreg::rq(MODEL, tau = tau)
+b <- coef(fit)
+x <- model.matrix(FORMULA, d)
+e <- zapsmall(drop(d$y - x %*% b), 10)
+out$fit <- data.frame(objective = sum(e * (tau - (e < 0))))
+df <- nrow(x) - ncol(x)
+slopes <- powell_density(e, tau, ncol(x))  # summary.rq has another bandwidth
+#: lad | se=cluster
+scores <- x * (tau - (e < 0))
+#: lad | se!=cluster
+scores <- x * sqrt(tau * (1 - tau))
+#: huber_regression lad mm | se!=none
+bread <- solve(crossprod(x, slopes * x))
+#: huber_regression lad mm | se=hc2,hc3
+slack <- pmin(pmax(1 - slopes * rowSums(x %*% bread * x), 0.1), 1)
+scores <- scores / if (sandwich_type == "HC3") slack else sqrt(slack)
+shares <- prop.table((pmax(slopes, 0) * x %*% bread)^2, 2)
+df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
+#: huber_regression lad mm | se!=none
+v <- sandwich_of(bread, scores, d[["cluster"]])
 #: mm | se=hc0
 v <- vcov(fit)
-df <- df.residual(fit)
-#: mm | se!=hc0
-#! lmrob's standard errors are ours under se=hc0. R has no counterpart of the
-#  others, so the script gives the estimates alone.
-out$estimates <- data.frame(term = names(b), estimate = b)
-#: lad
-#! quantreg's kernel standard errors have another bandwidth than ours, so the
-#  script gives the estimates alone. Where several fits are as good, R may pick another.
-fit <- quantreg::rq(MODEL, tau = tau)
-out$estimates <- data.frame(term = names(coef(fit)), estimate = coef(fit))
-out$fit <- data.frame(objective = sum(residuals(fit) * (tau - (residuals(fit) < 0))))
 #: lts lms
 #! R's search is random, and may stop at a fit whose objective is a little higher.
 x <- model.matrix(FORMULA, d)
@@ -167,31 +200,55 @@ x <- model.matrix(FORMULA, d)
 h <- nrow(d) - floor(trim * nrow(d))
 half <- (nrow(x) + ncol(x) + 1) %/% 2
 alpha <- min((h + 0.5 - 2 * half + nrow(x)) / (2 * (nrow(x) - half)), 1)  # keeps h rows
-fit <- robustbase::ltsReg(MODEL, alpha = alpha, nsamp = 5000, mcd = FALSE)
+fit <- robustbase::ltsReg(MODEL, alpha = alpha, mcd = FALSE)
 b <- fit$raw.coefficients
 out$fit <- data.frame(objective = sum(sort((d$y - x %*% b)^2)[1:h]))
+#: lms | boot=none
+starts <- 2e5
+#: lms | boot!=none
+starts <- 3000  # in each resample too
 #: lms
-b <- coef(MASS::lqs(MODEL, method = "lms", nsamp = if (choose(nrow(x), ncol(x)) < 2e5) "exact" else 2e5))
+starts <- if (choose(nrow(x), ncol(x)) < starts) "exact" else starts
+b <- coef(MASS::lqs(MODEL, method = "lms", nsamp = starts))
 out$fit <- data.frame(objective = sort((d$y - x %*% b)^2)[(nrow(x) + 1) %/% 2])
 #: lts lms
 out$estimates <- data.frame(term = colnames(x), estimate = b)
 #: theil_sen | one_slope=yes
-#! No usual package of R has our Theil-Sen intervals, which invert Somers' D, so
-#  the script gives the estimates alone.
-x <- model.matrix(FORMULA, d)
-slopes <- outer(d$y, d$y, "-") / outer(x[, 2], x[, 2], "-")
-slope <- median(slopes[is.finite(slopes)])
-out$estimates <- data.frame(term = colnames(x), estimate = c(median(d$y - slope * x[, 2]), slope))
+# The interval inverts Somers' D with its jackknife variance (Newson).
+design <- model.matrix(FORMULA, d)
+x <- design[, 2]
+n <- length(x)
+apart <- sign(outer(x, x, "-"))
+slopes <- sort((outer(d$y, d$y, "-") / outer(x, x, "-"))[apart > 0])
+slope <- median(slopes)
+intercept <- median(d$y - slope * x)
+e <- round(d$y - intercept - slope * x, 11 - ceiling(log10(max(abs(d$y)))))
+agree <- rowSums(apart * sign(outer(e, e, "-")))
+others <- rowSums(apart != 0)
+left_out <- (sum(agree) - 2 * agree) / (sum(others) - 2 * others)
+influence <- (mean(left_out) - left_out) * sqrt((n - 1) / n)
+se <- sqrt(sum(influence^2))
+interval <- function(beyond) {
+  k <- max(floor((length(slopes) * (1 + qt(beyond, n - 2) * se) + 1) / 2), 0)
+  c(-Inf, slopes, Inf)[c(k + 1, length(slopes) - k + 2)]
+}
+influence <- influence / se * mean(abs(interval(0.025) - slope)) / qt(0.975, n - 2)
+density <- powell_density(e, 0.5, 1)
+on_intercept <- (sign(e) / 2 * sqrt(n / sum(e != 0)) - influence * sum(density * x)) / sum(density)
+out$estimates <- wald(colnames(design), c(intercept, slope),
+  sqrt(c(sum(on_intercept^2), sum(influence^2))), n - 2)
+t <- (2 * c(mean(slopes < 0), mean(slopes > 0)) - 1) / se
+limits <- interval(tail_area())
+out$estimates[2, c("statistic", "p", "lower", "upper")] <- cbind(diff(pmax(t, 0)),
+  p_value(pt(-t[1], n - 2), pt(-t[2], n - 2)), ends(limits[1], limits[2]))
 #: theil_sen | one_slope=no
 #! No usual package of R has Theil-Sen regression for other than one slope, so the
 #  script only prepares the data.
 out$data <- as.data.frame(summary(d))
 
-#: ols logistic glm multinomial proportional_odds huber_regression | se=cluster
+#: ols logistic glm multinomial proportional_odds huber_regression lad mm | se=cluster
 df <- length(unique(d$cluster)) - 1
-#: ols factorial_anova logistic glm firth multinomial proportional_odds huber_regression
-out$estimates <- wald(names(b), b, standard_errors(b, v), df)
-#: mm | se=hc0
+#: ols factorial_anova logistic glm firth multinomial proportional_odds huber_regression lad mm
 out$estimates <- wald(names(b), b, standard_errors(b, v), df)
 #: logistic glm | test=lrt
 x <- model.matrix(fit)
@@ -214,12 +271,25 @@ out$estimates <- out$estimates[1:3]
 #: ols | standardize=yes
 w <- if (is.null(weights(fit))) rep(1, nrow(d)) else weights(fit)
 spread <- sqrt(diag(cov.wt(cbind(model.matrix(fit), d$y), w)$cov))
-out$estimates$standardized <- ifelse(names(b) == "(Intercept)", NA, b * head(spread, -1) / tail(spread, 1))
+out$estimates$standardized <- ifelse(names(b) == "(Intercept)", NA,
+  b * head(spread, -1) / tail(spread, 1))
+#: logistic glm firth multinomial proportional_odds | standardize=yes
+x <- model.matrix(FORMULA, d)
+cases <- if (is.null(d[["trials"]])) rep(1, nrow(d)) else d$trials
+w <- cases * if (is.null(d[["weight"]])) 1 else d$weight
+spread <- sqrt(diag(cov.wt(x, w, method = "ML")$cov) * sum(cases) / (sum(cases) - 1))
+spread <- spread[names(spread) != "(Intercept)"]
+#: logistic glm firth proportional_odds | standardize=yes
+out$estimates$standardized <- b * spread[names(b)]
+#: multinomial | standardize=yes
+out$estimates$standardized <- b * spread[colnames(x)]
 
 #: ols factorial_anova
 slopes <- setdiff(names(which(!is.na(b))), "(Intercept)")
-f <- tryCatch(sum(b[slopes] * solve(v[slopes, slopes], b[slopes])) / length(slopes), error = function(e) NA)
-out$fit <- with(summary(fit), data.frame(sigma, r_squared = r.squared, adj_r_squared = adj.r.squared))
+f <- tryCatch(sum(b[slopes] * solve(v[slopes, slopes],
+  b[slopes])) / length(slopes), error = function(e) NA)
+out$fit <- with(summary(fit), data.frame(sigma, r_squared = r.squared,
+  adj_r_squared = adj.r.squared))
 out$fit <- data.frame(out$fit, statistic = f, df = length(slopes), df2 = df,
   p = pf(f, length(slopes), df, lower.tail = FALSE))
 #: logistic glm
@@ -240,5 +310,6 @@ out$estimates[lost, -1] <- NA
 #: regression | ratios=yes
 slopes <- out$estimates[!grepl("[(]Intercept[)]|[|]", out$estimates$term), ]
 if (nrow(slopes)) {
-  out$ratios <- data.frame(slopes[1], exp(slopes[intersect(c("estimate", "lower", "upper"), names(slopes))]))
+  out$ratios <- data.frame(slopes[1],
+    exp(slopes[intersect(c("estimate", "lower", "upper"), names(slopes))]))
 }

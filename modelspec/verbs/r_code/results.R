@@ -7,7 +7,8 @@ bootstrap <- function(d, statistic, groups) {
   units <- split(seq_len(nrow(d)), if (is.null(unit)) seq_len(nrow(d)) else unit)
   group <- if (length(groups)) interaction(d[groups], drop = TRUE) else rep(1, nrow(d))
   size <- length(statistic(d))
-  boot::boot(units, R = draws, strata = group[sapply(units, `[`, 1)], function(units, i) {
+  boot::boot(units, R = draws, strata = group[sapply(units, `[`, 1)],
+    function(units, i) {
     drawn <- d[unlist(units[i]), , drop = FALSE]
     for (name in intersect(c("id", "cluster"), names(d))) {
       drawn[[name]] <- rep(seq_along(i), lengths(units[i]))
@@ -30,7 +31,8 @@ percentiles <- function(table, values, against, adjusted = function(j, p, back) 
       adjusted(j, below, TRUE))
   }, seq_len(nrow(table)), beyond, against)
   open <- function(end, default) if (is.null(table[[end]])) default else table[[end]]
-  table[c("lower", "upper")] <- ends(found[1, ], found[2, ], open("lower", -Inf), open("upper", Inf))
+  table[c("lower", "upper")] <- ends(found[1, ], found[2, ],
+    open("lower", -Inf), open("upper", Inf))
   table$p <- ave(p_value(1 - found[3, ], found[3, ]), family,
     FUN = function(p) p.adjust(p, adjustment))
   table[setdiff(names(table), c("statistic", "df", "df2"))]
@@ -40,22 +42,27 @@ null_values <- function(table) {
   ifelse(table$term %in% c("risk ratio", "odds ratio"), 1, null)
 }
 
-#: results | boot=percentile,bca,t searched=no
+#: results | boot=percentile,bca,t
 #! R draws its own resamples, so the bootstrap's standard errors, intervals and
 #  p-values will differ from ours by Monte Carlo error.
 on_sample <- analyse
 analyse <- function(d) {
   out <- on_sample(d)
-#: results | boot=percentile,bca,t searched=no layout=two_groups,groups,factorial,repeated
+#: results | boot=percentile,bca,t layout=two_groups,groups,factorial,repeated
   groups <- between
-#: results | boot=percentile,bca,t searched=no layout!=two_groups,groups,factorial,repeated
+#: results | boot=percentile,bca,t layout!=two_groups,groups,factorial,repeated
   groups <- NULL
-#: results | boot=percentile,bca searched=no
-  drawn <- bootstrap(d, function(d) on_sample(d)$estimates$estimate, groups)
-  out$estimates$se <- apply(drawn$t, 2, sd, na.rm = TRUE)
-#: results | boot=percentile searched=no
+#: results | boot=percentile,bca
+  drawn <- bootstrap(d, groups = groups, function(d) {
+    again <- on_sample(d)
+    c(again$estimates$estimate, again$across$estimate)
+  })
+  se <- apply(drawn$t, 2, function(x) sd(x[is.finite(x)]))
+  out$estimates$se <- head(se, nrow(out$estimates))
+  if (!is.null(out$across)) out$across$se <- tail(se, nrow(out$across))
+#: results | boot=percentile
   out$estimates <- percentiles(out$estimates, drawn$t, null_values(out$estimates))
-#: results | boot=bca searched=no
+#: results | boot=bca
   adjusted <- function(j, p, back) {
     x <- na.omit(drawn$t[, j])
     bias <- qnorm(mean(x < drawn$t0[j]) + mean(x == drawn$t0[j]) / 2)
@@ -66,8 +73,9 @@ analyse <- function(d) {
     z <- qnorm(p) + if (back) -bias else bias
     pnorm(if (back) z / (1 + a * z) - bias else bias + z / (1 - a * z))
   }
-  out$estimates <- percentiles(out$estimates, drawn$t, null_values(out$estimates), adjusted)
-#: results | boot=t searched=no
+  out$estimates <- percentiles(out$estimates, drawn$t,
+    null_values(out$estimates), adjusted)
+#: results | boot=t
   # Ratios are studentized on the log scale, and correlations on Fisher's.
   pivot <- function(out) if (is.null(out$across)) out$estimates else out$across
   seen <- pivot(out)
@@ -78,22 +86,46 @@ analyse <- function(d) {
   own <- out$estimates$estimate
   for (j in which(abs(own - seen$estimate) > 1e-12)) {
     fisher <- isTRUE(all.equal(own[j], tanh(seen$estimate[j])))
-    drawn[, j] <- if (fisher) tanh(drawn[, j]) else own[j] * exp(drawn[, j] - seen$estimate[j])
+    drawn[, j] <- if (fisher) tanh(drawn[, j]) else own[j] * exp(drawn[,
+      j] - seen$estimate[j])
   }
   out$estimates <- percentiles(out$estimates, drawn, null_values(out$estimates))
   nulls <- null_values(out$estimates)
-  out$estimates$statistic <- (seen$estimate - ifelse(own == seen$estimate, nulls, 0)) / seen$se
-#: results | boot=percentile,bca,t searched=no
+  out$estimates$statistic <- (seen$estimate - ifelse(own == seen$estimate,
+    nulls, 0)) / seen$se
+#: results | boot=percentile,bca,t
   out$ratios <- NULL
   out
 }
 
-#: results | boot!=none searched=yes
-#! R's search is too slow to repeat in each resample, so the script gives no
-#  standard errors, intervals or p-values.
-#: results | boot=wild,winsorized searched=no
-#! R has no usual counterpart of this bootstrap. The script gives our estimates,
-#  but its tests and intervals are those without boot=.
+#: results | boot=wild
+#! R draws its own resamples, so the bootstrap's intervals and p-values will
+#  differ from ours by Monte Carlo error.
+on_sample <- analyse
+analyse <- function(d) {
+  out <- on_sample(d)
+  fit <- lm(MODEL)
+#: results | boot=wild se=none
+  errors <- function(fit) standard_errors(coef(fit), sandwich::vcovHC(fit, "HC3"))
+#: results | boot=wild se!=none
+  errors <- function(fit) standard_errors(coef(fit),
+    sandwich::vcovHC(fit, sandwich_type))
+#: results | boot=wild
+  se <- errors(fit)
+  drawn <- matrix(nrow = draws, byrow = TRUE, replicate(draws, {
+    signs <- sample(c(-1, 1), nrow(d), replace = TRUE)
+    d$y <- fitted(fit) + signs * residuals(fit) / (1 - hatvalues(fit))
+    again <- lm(MODEL)
+    coef(fit) - se * (coef(again) - coef(fit)) / errors(again)
+  }))
+  out$estimates <- percentiles(out$estimates, drawn, 0)
+  out$estimates[c("se", "statistic")] <- list(se, coef(fit) / se)
+  out
+}
+
+#: results | boot=other
+#! The script has no counterpart of this bootstrap. It gives our estimates, but
+#  its tests and intervals are those without boot=.
 #: results | permutation=other
 #! The script has no permutation test for this method, so its p-values are those
 #  without test=permutation.
@@ -118,7 +150,10 @@ shuffled <- function(d) {
 #: results | permutation=simple layout=groups
 tested <- "tests"
 extreme <- function(out) out$tests$statistic[1]
-#: results | permutation=simple layout!=groups
+#: results | permutation=simple method=mann_whitney,signed_rank,sign_test
+tested <- "estimates"
+extreme <- function(out) -out$estimates$p
+#: results | permutation=simple layout!=groups method!=mann_whitney,signed_rank,sign_test
 tested <- "estimates"
 extreme <- function(out) {
   t <- out$estimates$statistic
@@ -131,6 +166,26 @@ analyse <- function(d) {
   again <- replicate(permutations, extreme(unshuffled(shuffled(d))))
   hits <- sum(again >= extreme(out) - 1e-9 * abs(extreme(out)))
   out[[tested]]$p[1] <- (1 + hits) / (1 + permutations)
+  out
+}
+
+#: results | permutation=linear
+#! R draws its own permutations and never lists them all, so its p-values will
+#  differ from ours by Monte Carlo error.
+unshuffled <- analyse
+analyse <- function(d) {
+  out <- unshuffled(d)
+  # With one slope the response is shuffled; with more, the residuals (ter Braak).
+  slopes <- out$estimates$term != "(Intercept)"
+  noise <- if (sum(slopes) == 1 && !all(slopes)) d$y else residuals(lm(MODEL))
+  extreme <- function(out) {
+    t <- out$estimates$statistic
+    switch(alternative, less = -t, greater = t, abs(t))
+  }
+  again <- replicate(permutations,
+    extreme(unshuffled(replace(d, "y", list(sample(noise))))))
+  hits <- rowSums(rbind(again >= extreme(out) - 1e-9 * abs(extreme(out))))
+  out$estimates$p <- ifelse(slopes, (1 + hits) / (1 + permutations), NA)
   out
 }
 

@@ -18,7 +18,8 @@ tukey_variance <- function(x) var(winsorize(x)) / (1 - 2 * trim)^2 / length(x)
 # A matrix of subjects by occasions for each cell of the factors between subjects.
 cell_values <- function(d) {
   cell <- if (length(between)) interaction(d[between], lex.order = TRUE) else 1
-  lapply(split(d$y, cell), matrix, ncol = prod(vapply(d[repeated], nlevels, 1)), byrow = TRUE)
+  lapply(split(d$y, cell), matrix,
+    ncol = prod(vapply(d[repeated], nlevels, 1)), byrow = TRUE)
 }
 
 # For each term, its contrasts of those cells and of the occasions.
@@ -28,7 +29,8 @@ term_contrasts <- function(d, formula, coding) {
     part <- function(name) switch(roles[name, term] + 1,
       t(rep(1 / nlevels(d[[name]]), nlevels(d[[name]]))), coding(d[[name]]),
       `rownames<-`(diag(nlevels(d[[name]])), levels(d[[name]])))
-    cross <- function(names) Reduce(function(a, b) kronecker(a, b, make.dimnames = TRUE),
+    cross <- function(names) Reduce(function(a, b) kronecker(a, b,
+      make.dimnames = TRUE),
       lapply(names, part), diag(1))
     list(between = cross(between), within = cross(repeated))
   })
@@ -40,23 +42,30 @@ each_contrast <- function(d, formula, measure) {
   cells <- cell_values(d)
   contrasts <- term_contrasts(d, formula, level_pairs)
   do.call(rbind, unname(Map(function(term, family) {
-    at <- expand.grid(within = seq_len(nrow(term$within)), between = seq_len(nrow(term$between)))
+    at <- expand.grid(within = seq_len(nrow(term$within)),
+      between = seq_len(nrow(term$between)))
     rows <- Map(function(i, j) {
-      measure(lapply(cells, function(y) drop(y %*% term$within[j, ])), term$between[i, ])
+      measure(lapply(cells, function(y) drop(y %*% term$within[j, ])),
+        term$between[i, ])
     }, at$between, at$within)
-    label <- paste(rownames(term$between)[at$between], rownames(term$within)[at$within], sep = ":")
-    data.frame(term = gsub("^:+|:+$|:(?=:)", "", label, perl = TRUE), family, do.call(rbind, rows))
+    label <- paste(rownames(term$between)[at$between],
+      rownames(term$within)[at$within], sep = ":")
+    data.frame(term = gsub("^:+|:+$|:(?=:)", "", label, perl = TRUE), family,
+      do.call(rbind, rows))
   }, contrasts, names(contrasts))))
 }
 
 trimmed_contrasts <- function(d, formula) {
   x <- each_contrast(d, formula, function(scores, weights) {
-    errors <- weights^2 * sapply(scores, if (length(scores) > 1) yuen_variance else tukey_variance)
-    data.frame(estimate = sum(weights * sapply(scores, mean, trim)), se = sqrt(sum(errors)),
+    errors <- weights^2 * sapply(scores,
+      if (length(scores) > 1) yuen_variance else tukey_variance)
+    data.frame(estimate = sum(weights * sapply(scores, mean, trim)),
+      se = sqrt(sum(errors)),
       df = satterthwaite(errors, sapply(scores, kept) - 1))
   })
   size <- if (adjustment %in% c("BH", "none")) 1 else ave(x$se, x$family, FUN = length)
-  found <- data.frame(wald(x$term, x$estimate, x$se, x$df, members = size), family = x$family)
+  found <- data.frame(wald(x$term, x$estimate, x$se, x$df, members = size),
+    family = x$family)
   found$p <- ave(found$p, x$family, FUN = function(p) p.adjust(p, adjustment))
   found
 }
@@ -68,7 +77,8 @@ johansen <- function(d, formula) {
   v <- as.matrix(Matrix::bdiag(lapply(cells, yuen_variance)))
   cell <- rep(seq_along(cells), each = ncol(cells[[1]]))
   contrasts <- term_contrasts(d, formula, function(g) t(contr.helmert(nlevels(g))))
-  data.frame(term = names(contrasts), row.names = NULL, t(sapply(contrasts, function(term) {
+  data.frame(term = names(contrasts), row.names = NULL,
+    t(sapply(contrasts, function(term) {
     contrast <- kronecker(term$between, term$within)
     weight <- t(contrast) %*% solve(contrast %*% v %*% t(contrast), contrast)
     a <- sapply(seq_along(cells), function(g) {
@@ -86,7 +96,8 @@ one_step <- function(x) if (mad(x) > 0) WRS2::onestep(x, bend) else median(x)
 # `count` gives the pairs up to a value, and `beyond` those past each end.
 hodges_lehmann <- function(count, pairs, beyond, reach) {
   beyond <- min(max(beyond, 0), pairs - 1)
-  at <- sapply(c((pairs + 1) %/% 2, pairs %/% 2 + 1, beyond + 1, pairs - beyond), function(k) {
+  at <- sapply(c((pairs + 1) %/% 2, pairs %/% 2 + 1, beyond + 1,
+    pairs - beyond), function(k) {
     uniroot(function(x) count(x) - k + 0.5, c(-3, 3) * reach, tol = 1e-15 * reach)$root
   })
   at <- round(at, 12 - ceiling(log10(reach)))
@@ -129,22 +140,26 @@ out$estimates <- wald(difference_label(d$group), diff(apply(x, 2, mean, trim)),
   sqrt(sum(yuen_variance(x) * c(1, -1, -1, 1))), kept(x) - 1, null)
 #: trimmed_anova
 test <- WRS2::t1way(y ~ group, data = d, tr = trim, nboot = 2)
-out$tests <- data.frame(term = "group", statistic = test$test, df = test$df1, df2 = test$df2, p = test$p.value)
+out$tests <- data.frame(term = "group", statistic = test$test, df = test$df1,
+  df2 = test$df2, p = test$p.value)
 #: trimmed_factorial
 # As WRS2::t2way and t3way, which read p off a grid. Here it is solved for.
 x <- johansen(d, FORMULA)
 linear <- 1 + x$a / (2 * x$df)
 root <- 2 * x$q / (linear + sqrt(linear^2 + 6 * x$a * x$q / (x$df * (x$df + 2))))
-out$tests <- data.frame(term = x$term, statistic = x$q, df = x$df, p = pchisq(root, x$df, lower.tail = FALSE))
+out$tests <- data.frame(term = x$term, statistic = x$q, df = x$df,
+  p = pchisq(root, x$df, lower.tail = FALSE))
 #: trimmed_repeated | one_factor=yes
 test <- WRS2::rmanova(d$y, d$group, factor(d$id), tr = trim)
-out$tests <- data.frame(term = "group", statistic = test$test, df = test$df1, df2 = test$df2, p = test$p.value)
+out$tests <- data.frame(term = "group", statistic = test$test, df = test$df1,
+  df2 = test$df2, p = test$p.value)
 #: trimmed_repeated | one_factor=no
 # As WRS2::bwtrim, which depends on the rows' order and misuses h in unequal groups.
 x <- johansen(d, FORMULA)
 f <- x$q / (x$df + 2 * x$a - 6 * x$a / (x$df + 2))
 df2 <- x$df * (x$df + 2) / (3 * x$a)
-out$tests <- data.frame(term = x$term, statistic = f, df = x$df, df2, p = pf(f, x$df, df2, lower.tail = FALSE))
+out$tests <- data.frame(term = x$term, statistic = f, df = x$df, df2,
+  p = pf(f, x$df, df2, lower.tail = FALSE))
 #: trimmed_anova trimmed_factorial trimmed_repeated
 out$estimates <- trimmed_contrasts(d, FORMULA)
 
@@ -173,7 +188,8 @@ out$estimates <- data.frame(term, estimate = median(x), statistic = sum(signs > 
   ends(limits[1], limits[2]))
 #: sign_test | strata=yes
 se <- diff(limits) / (-2 * qnorm(pbinom(k - 1, length(x), 0.5)))
-out$across <- data.frame(term, estimate = median(x), se = if (isTRUE(se > 0)) se else NA)
+out$across <- data.frame(term, estimate = median(x),
+  se = if (isTRUE(se > 0)) se else NA)
 
 #: signed_rank
 x <- sort(signif(x, 13))
@@ -183,7 +199,8 @@ exact <- n < 50 && all(signed != 0) && !anyDuplicated(abs(signed))
 test <- wilcox.test(signed, alternative = alternative, exact = exact)
 pairs <- n * (n + 1) / 2
 spread <- sqrt(pairs * (2 * n + 1) / 12 - tie_sum(x) / 48)
-beyond <- if (exact) qsignrank(tail_area(), n) - 1 else floor(pairs / 2 - 0.5 + qnorm(tail_area()) * spread)
+beyond <- if (exact) qsignrank(tail_area(),
+  n) - 1 else floor(pairs / 2 - 0.5 + qnorm(tail_area()) * spread)
 count <- function(t) (sum(findInterval(2 * t - x, x) + 0) + sum(x <= t)) / 2
 found <- hodges_lehmann(count, pairs, beyond, max(abs(x)))
 #: mann_whitney brunner_munzel
@@ -195,7 +212,8 @@ exact <- max(n) < 50 && !anyDuplicated(c(earlier, shifted))
 test <- wilcox.test(shifted, earlier, alternative, exact = exact)
 ties <- tie_sum(earlier) + tie_sum(later)
 spread <- sqrt(prod(n) / 12 * (sum(n) + 1 - ties / (sum(n) * (sum(n) - 1))))
-beyond <- if (exact) qwilcox(tail_area(), n[1], n[2]) - 1 else floor(prod(n) / 2 - 0.5 + qnorm(tail_area()) * spread)
+beyond <- if (exact) qwilcox(tail_area(), n[1],
+  n[2]) - 1 else floor(prod(n) / 2 - 0.5 + qnorm(tail_area()) * spread)
 count <- function(t) sum(findInterval(earlier + t, later) + 0)
 found <- hodges_lehmann(count, prod(n), beyond, max(abs(d$y)))
 out$tests <- brunner_munzel(earlier, shifted)[c("term", "statistic", "df", "p")]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind, varies_within
 from modelspec.methods import posthoc
 from modelspec.methods.declare import Layout
@@ -25,6 +26,7 @@ _FAMILIES = {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian"}
 _POSTHOC = {"welch_anova": "games_howell", "one_way_anova": "tukey", "repeated_anova": "holm"}
 _SHUFFLED = (
     *("one_sample_t", "paired_t", "tukey_mclaughlin", "welch_t", "student_t", "yuen", "brunner_munzel"),
+    *("one_sample_z", "paired_z", "two_sample_z", "sign_test", "signed_rank", "mann_whitney", "point_biserial"),
     *("welch_anova", "one_way_anova", "trimmed_anova", "kruskal_wallis", "pearson", "spearman", "kendall"),
 )
 _DRAWN = "The data are random draws, and R's are not ours, so all its numbers will differ by sampling error."
@@ -74,7 +76,8 @@ def _rows(plan: Plan, frame: Frame) -> int:
 def _analysis(plan: Plan, frame: Frame, names: Names, settings: dict[str, str]) -> str:
     method = plan.method.name
     if method in WITHOUT_R:
-        return f"#! {WITHOUT_R[method]},\n#  so the script only prepares the data.\nprint(summary(d))"
+        caveat = f"{WITHOUT_R[method]}, so the script only prepares the data."
+        return textwrap.fill(caveat, initial_indent="#! ", subsequent_indent="#  ") + "\nprint(summary(d))"
     response = "cbind(y, trials - y)" if frame.trials is not None and issubclass(plan.method.shape, Outcomes) else "y"
     offset = " + offset(offset)" * bool(frame.offsets and "weights" in plan.method.columns)
     formula = f"{response} ~ {names.terms(frame)}{offset}"
@@ -93,7 +96,7 @@ def _analysis(plan: Plan, frame: Frame, names: Names, settings: dict[str, str]) 
 
 def _settings(plan: Plan, frame: Frame, names: Names) -> dict[str, str]:
     """The words by which sections are chosen."""
-    arguments, how, method = plan.arguments, plan.resampling, plan.method.name
+    arguments, method = plan.arguments, plan.method.name
     units = filter(None, map(frame.extra, ("id", "se")))
     flags = {
         "weights": "weights" in frame.extras,
@@ -109,20 +112,31 @@ def _settings(plan: Plan, frame: Frame, names: Names) -> dict[str, str]:
         "null": arguments.get("null") is not None,
         "standardize": arguments.get("standardize", False),
         "ratios": issubclass(plan.method.shape, Outcomes) and _has_ratios(arguments.get("family")),
-        "searched": bool(plan.method.boot and plan.method.is_random) or method == "deepest",
     }
     settings = {name: str(arguments[name]) for name in ("test", "se", "ss", "posthoc") if arguments.get(name)}
     if method in _POSTHOC:
         default = "none" if method == "repeated_anova" and len(frame.terms) > 1 else _POSTHOC[method]
         most = max(len(each.levels) for each in frame.predictors)
         settings["posthoc"] = posthoc.settle(arguments["posthoc"], default, plan.side, most)[0]
-    if how and how.permutations:
-        simple = method in _SHUFFLED and how.kind == "none" and not names.given and plan.layout is not Layout.MATRIX
-        settings["permutation"] = "simple" if simple else "other"
+    settings |= _resampling(plan, frame)
     if "family" in arguments:
         settings["family"] = arguments["family"].name
-    settings |= {"layout": str(plan.layout.name).lower(), "boot": how.kind if how else "none", "method": method}
+    settings |= {"layout": str(plan.layout.name).lower(), "method": method}
     return settings | {name: "yes" if flag else "no" for name, flag in flags.items()}
+
+
+def _resampling(plan: Plan, frame: Frame) -> dict[str, str]:
+    """Which scheme of `results.R` stands for ours; `other` where none does."""
+    if (how := plan.resampling) is None:
+        return {}
+    linear = plan.method.name == "ols" and "se" not in frame.extras
+    known = how.kind in ("none", "percentile", "bca", "t") or (how.kind == "wild" and linear)
+    found = {"boot": how.kind if known else "other"}
+    if how.permutations:
+        alone = how.kind == "none" and not frame.offsets and not frame.extras.keys() & {"given", "weights"}
+        simple = plan.method.name in _SHUFFLED and plan.layout is not Layout.MATRIX
+        found["permutation"] = "simple" if alone and simple else "linear" if alone and linear else "other"
+    return found
 
 
 def _has_ratios(family: Family | None) -> bool:
@@ -136,11 +150,10 @@ def _is_one_column(frame: Frame) -> bool:
 
 def _lacks_cells(frame: Frame) -> bool:
     """Whether some combination of the factors' levels occurs in one stratum and not in another."""
-    codes = [each.codes for each in frame.predictors if each.levels]
-    if not codes or not frame.response:
+    factors = [(each.codes, len(each.levels)) for each in frame.predictors if each.levels]
+    if not factors or not frame.response:
         return False
-    cells = np.unique(np.column_stack([frame.cells(), *codes]), axis=0)
-    return len(cells) < frame.width * len(np.unique(cells[:, 1:], axis=0))
+    return len(cross([(frame.cells(), frame.width), *factors])[1]) < frame.width * len(cross(factors)[1])
 
 
 def _options(plan: Plan, frame: Frame, names: Names, settings: dict[str, str]) -> Iterator[tuple[str, str]]:
