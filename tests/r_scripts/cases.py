@@ -87,6 +87,8 @@ y ~ 1 | site, population=ifelse(site == "north", 500, 900)
 won ~ 1 | site, event="no", test=lrt
 won ~ x + arm, event="no"
 won ~ arm | site, where=won == "yes" or arm == "control"
+won ~ arm, null=0.1, test=lrt, alternative=greater
+won ~ arm, null=-0.1, test=wald
 won ~ arm, test=exact, where=subject < 12
 copies of 3 ~ x + arm | site
 cbind(copies, w) ~ x, family=quasibinomial, se=hc1

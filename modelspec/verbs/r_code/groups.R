@@ -10,7 +10,7 @@ cohens_d <- function(d, n, df) {
     0, 1, rel.tol = 1e-9, stop.on.error = FALSE)$value
   end <- function(p) uniroot(function(ncp) below(ncp) - p, t + c(-1, 1),
     extendInt = "yes", tol = 1e-10)$root / sqrt(n)
-  exact <- c(1, exp(lgamma(df / 2) - lgamma((df - 1) / 2)) / sqrt(df / 2))
+  exact <- c(1, if (df > 1) exp(lgamma(df / 2) - lgamma((df - 1) / 2)) / sqrt(df / 2) else NA)
   data.frame(term = c("Cohen's d", "Hedges' g"), estimate = d * exact,
     lower = end((1 + level) / 2) * exact, upper = end((1 - level) / 2) * exact)
 }

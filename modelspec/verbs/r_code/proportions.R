@@ -88,17 +88,21 @@ gained <- counts[1, 2]
 lost <- counts[2, 1]
 n <- sum(counts) + 0
 change <- (gained - lost) / n
-tango <- invert(z = -qnorm(tail_area()), range = c(-1, 1), function(x) {
+score <- function(x) {  # Tango's, against a change of x
   middle <- (2 * n - gained + lost) * x - gained - lost
   fitted <- (sqrt(max(middle^2 + 8 * n * lost * x * (1 - x), 0)) - middle) / (4 * n)
   (gained - lost - n * x) / sqrt(n * (2 * fitted + x * (1 - x)))
-})
+}
+tango <- invert(score, -qnorm(tail_area()), c(-1, 1))
 out$estimates <- data.frame(term = difference_label(d$group), estimate = change,
   se = sqrt(((gained + lost) / n - change^2) / n), ends(tango[1], tango[2], -1, 1))
-#: mcnemar | test=score
+#: mcnemar | test=score margin=no
 x <- unname(mcnemar.test(counts, correct = FALSE)$statistic)
+#: mcnemar | test=score margin=yes
+x <- score(null)^2
+#: mcnemar | test=score
 out$estimates <- data.frame(out$estimates, statistic = x, df = 1,
-  p = t_p(sign(change) * sqrt(x), Inf))
+  p = t_p(sign(change - null) * sqrt(x), Inf))
 #: mcnemar | test=exact
 out$estimates$p <- binom.test(gained, gained + lost, alternative = alternative)$p.value
 #: mcnemar | strata=yes
@@ -126,14 +130,25 @@ own <- wilson(k, n, z)  # Newcombe's interval joins these
 limits[1, ] <- estimate[1] + c(-1, 1) * sqrt(c(
   sum((k / n - c(own$upper[1], own$lower[2]))^2),
     sum((k / n - c(own$lower[1], own$upper[2]))^2)))
-#: two_proportions | test=score
+#: two_proportions | test=score margin=no
 statistic <- sign(estimate[1]) * sqrt(suppressWarnings(chisq.test(counts,
   correct = FALSE))$statistic)
-#: two_proportions | test=lrt
+#: two_proportions | test=lrt margin=no
 statistic <- sign(estimate[1]) * sqrt(g_squared(counts,
   outer(n, colSums(counts)) / sum(n)))
+#: two_proportions | test=score,lrt margin=yes
+# The likeliest proportions that differ by the margin.
+slope <- function(p) sum((k - n * (p + c(0, null))) / (p + c(0, null)) / (1 - p - c(0, null)))
+fitted <- invert(slope, 0, c(max(0, -null), min(1, 1 - null)))[1] + c(0, null)
+expected <- n * cbind(1 - fitted, fitted)
+#: two_proportions | test=score margin=yes
+statistic <- sign(estimate[1] - null) * sqrt(sum((counts - expected)^2 / expected))
+#: two_proportions | test=lrt margin=yes
+statistic <- sign(estimate[1] - null) * sqrt(g_squared(counts, expected))
 #: two_proportions | test=wald
-statistic <- x$estimate / x$se
+statistic <- (x$estimate - null) / x$se
+#: two_proportions | margin=yes
+statistic <- c(statistic[1], NA, NA)  # a margin says nothing of the ratios
 #: two_proportions | test=exact
 #! fisher.test finds the odds ratio and its interval to about four digits.
 test <- fisher.test(counts, alternative = alternative, conf.level = level)

@@ -189,6 +189,9 @@ slack <- pmin(pmax(1 - slopes * rowSums(x %*% bread * x), 0.1), 1)
 scores <- scores / if (sandwich_type == "HC3") slack else sqrt(slack)
 shares <- prop.table((pmax(slopes, 0) * x %*% bread)^2, 2)
 df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
+#: lad | se=hc0,hc1
+shares <- prop.table(slopes * (x %*% bread)^2, 2)
+df <- pmin(pmax(1.5 / colSums(shares^2), 1), df)  # few rows lie near the fit
 #: huber_regression lad mm | se!=none
 v <- sandwich_of(bread, scores, d[["cluster"]])
 #: mm | se=hc0

@@ -110,6 +110,7 @@ def _settings(plan: Plan, frame: Frame, names: Names) -> dict[str, str]:
         "population": arguments.get("population") is not None or "population" in frame.extras,
         "sigma": bool(arguments.get("sigma")),
         "null": arguments.get("null") is not None,
+        "margin": bool(np.any(arguments.get("null"))),
         "standardize": arguments.get("standardize", False),
         "ratios": issubclass(plan.method.shape, Outcomes) and _has_ratios(arguments.get("family")),
     }
