@@ -1,5 +1,6 @@
 """Every method has R code or is listed as having none, and every route can be explained."""
 
+import contextlib
 import re
 
 import pytest
@@ -30,12 +31,15 @@ def test_each_route_is_explained(example):
 @pytest.mark.parametrize("example", list({each.method: each for each in specs.examples()}.values()), ids=str)
 def test_each_option_reaches_the_script(example):
     """An option that the script ignored would have R print other numbers without a word."""
-    session = modelspec.Session(specs.table())
+    session, parameters = modelspec.Session(specs.table()), example.method.parameters
+    pairs = {"posthoc": "holm"} if "posthoc" in parameters else {}  # which may be the only intervals
 
     def code(**options):
-        return session.run(f"explain {example.spec(**options)}").to_dict()["r_code"].split("\n\n", 1)[1]
+        with contextlib.suppress(modelspec.SpecError):  # a value that belongs to another route
+            return session.run(f"explain {example.spec(**pairs | options)}").to_dict()["r_code"].split("\n\n", 1)[1]
 
-    plain, given = code(), example.options.keys()
-    for name, parameter in example.method.parameters.items():
-        if "only prepares" not in re.sub(r"\n *# ", " ", plain) and (name in given or name not in ("robust", "method")):
-            assert code(**{name: parameter.option.values[-1]}) != plain, name
+    if "only prepares" not in re.sub(r"\n *# ", " ", plain := code()):
+        scripts = {}
+        for name, parameter in parameters.items():
+            scripts.setdefault(parameter.name, set()).update(code(**{name: each}) for each in parameter.option.values)
+        assert [name for name, found in scripts.items() if found <= {plain, None}] == []

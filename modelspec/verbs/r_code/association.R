@@ -19,11 +19,24 @@ pearson_r <- function(x, y, z, growth = 0) {
   correlation(r, sqrt((1 + growth * r^2) / (df - 1)), r * sqrt(df / (1 - r^2)), df)
 }
 
-# With Bonett and Wright's interval.
+# The standard error of atanh r for centred, bounded scores. The sandwich takes
+# the place of the normal theory's 1 where it is larger.
+resistant_z_se <- function(a, b, growth) {
+  a <- a / sqrt(sum(a^2))
+  b <- b / sqrt(sum(b^2))
+  r <- sum(a * b)
+  sandwich <- length(a) * sum((a * b - r * (a^2 + b^2) / 2)^2) / (1 - r^2)^2
+  sqrt((max(sandwich, 1) + growth * r^2) / (length(a) - 3))
+}
+
+# A partial correlation has Bonett and Wright's interval.
 spearman_rho <- function(x, y, z) {
   z[] <- lapply(z, function(v) if (is.numeric(v) || is.ordered(v)) rank(v) else v)
-  ranks <- function(v) rank(signif(as.numeric(v), 13))
-  pearson_r(ranks(x), ranks(y), z, growth = 0.5)
+  x <- rank(signif(as.numeric(x), 13)) - (length(x) + 1) / 2
+  y <- rank(signif(as.numeric(y), 13)) - (length(y) + 1) / 2
+  found <- pearson_r(x, y, z, growth = 0.5)
+  if (length(z)) return(found)
+  with(found, correlation(estimate, resistant_z_se(x, y, 0.5), statistic, df))
 }
 
 # With DeLong's variance and the Mann-Whitney test.
@@ -83,15 +96,18 @@ coefficient <- function(x, y, z) {
 #: winsorized_correlation
 coefficient <- function(x, y, z) {
   test <- WRS2::wincor(x, y, tr = trim)
-  n <- length(x)
-  correlation(test$cor, sqrt((1 + 5 * trim * test$cor^2) / (n - 3)),
-    test$test, n - 2 * floor(trim * n) - 2)
+  scores <- function(v) winsorize(v) - mean(winsorize(v))
+  correlation(test$cor, resistant_z_se(scores(x), scores(y), 5 * trim), test$test, kept(x) - 2)
 }
 #: percentage_bend
 coefficient <- function(x, y, z) {
   test <- WRS2::pbcor(x, y, beta = bend)
-  correlation(test$cor, sqrt((1 + test$cor^2 / 2) / (length(x) - 3)),
-    test$test, length(x) - 2)
+  psi <- function(u) pmin(pmax(u, -1), 1)
+  scores <- function(v) {
+    u <- (v - median(v)) / sort(abs(v - median(v)))[floor((1 - bend) * length(v))]
+    psi(u - sum(psi(u)) / sum(abs(u) <= 1))
+  }
+  correlation(test$cor, resistant_z_se(scores(x), scores(y), 0.5), test$test, length(x) - 2)
 }
 #: biserial polyserial
 coefficient <- function(x, y, z) {
