@@ -28,7 +28,7 @@ def test_each_route_is_explained(example):
     assert not re.search("FORMULA|MODEL|BETWEEN|WITHIN|#!|#:", found["r_code"])
 
 
-@pytest.mark.parametrize("example", list({each.method: each for each in specs.examples()}.values()), ids=str)
+@pytest.mark.parametrize("example", list({each.method: each for each in [*specs.examples()][::-1]}.values()), ids=str)
 def test_each_option_reaches_the_script(example):
     """An option that the script ignored would have R print other numbers without a word."""
     session, parameters = modelspec.Session(specs.table()), example.method.parameters
