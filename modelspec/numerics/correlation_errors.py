@@ -11,7 +11,6 @@ def sandwich_factor(scores: Floats, cells: Ints | None = None, width: int = 1, c
     Scores are centred within their cells. It is 1 for normal or independent variables, and more where the spread of
     one grows with the size of the other.
     """
-    first, second = np.triu_indices(len(scores), 1)
 
     def products(left: Floats, right: Floats) -> Floats:
         left = left if counts is None else left * counts
@@ -21,11 +20,12 @@ def sandwich_factor(scores: Floats, cells: Ints | None = None, width: int = 1, c
 
     squares = scores * scores
     plain, even, odd = products(scores, scores), products(squares, squares), products(squares * scores, scores)
-    ones = np.ones((1, scores.shape[1]))
-    n, a, b = products(ones, ones)[:, 0], plain[:, first, first], plain[:, second, second]
-    r = plain[:, first, second] / np.sqrt(a * b)
+    n = scores.shape[1] if counts is None else counts.sum()
+    n = n if cells is None else np.bincount(cells, counts, width)[:, None, None]
+    a = plain.diagonal(axis1=1, axis2=2)[:, :, None]
+    both = a * a.mT
+    r, even = plain / (root := np.sqrt(both)), even / both
     # The sum of the squares of each row's influence, x y - r (x^2 + y^2) / 2, with x and y of unit length.
-    total = (1 + r * r / 2) * even[:, first, second] / (a * b)
-    total -= r * (odd[:, first, second] / a + odd[:, second, first] / b) / np.sqrt(a * b)
-    total += r * r / 4 * (even[:, first, first] / a**2 + even[:, second, second] / b**2)
-    return np.where(np.abs(r) < 1 - 1e-6, n * total / (1 - r * r) ** 2, np.nan)
+    half = r * (r / 4 * (even + even.diagonal(axis1=1, axis2=2)[:, :, None]) - odd / (a * root))
+    slack, order = 1 - r * r, np.arange(len(scores))
+    return (n * (even + half + half.mT) / np.where(slack > 2e-6, slack, np.nan) ** 2)[:, order[:, None] < order]  # type: ignore[no-any-return]

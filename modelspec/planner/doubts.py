@@ -18,7 +18,6 @@ from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within, winsorize
-from modelspec.numerics.ranks import midranks
 from modelspec.planner.plan import Plan
 
 _OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
@@ -186,17 +185,23 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
 
 def _of_ranks(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
     """Their tests are of independence, which unequal spread also breaks."""
-    scores = midranks(np.array([x, y]))[0] - (len(x) + 1) / 2
-    x, y = scores / np.sqrt((scores * scores).mean(axis=1, keepdims=True))
+    x, y = _rank_scores(x), _rank_scores(y)
     if not abs(r := float(x.dot(y)) / len(x)) < 1 - 1e-6:
         return []
     if abs(r) < 0.7 and (said := _fanning_pair(frame, x, y, r, 2.3)):  # strongly related ranks pinch at the ends
         return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"]
     slack = 1 + r**4 + 3 / sqrt(len(x))  # about the most that normal data give
-    if (plan.method.name == "kendall" or abs(r) > 0.7) and sandwich_factor(scores).item() > slack:
+    if (plan.method.name == "kendall" or abs(r) > 0.7) and sandwich_factor(np.array([x, y])).item() > slack:
         said = "Some points lie far from the trend of the rest, so this interval may be too short."
         return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
     return []
+
+
+def _rank_scores(values: Floats) -> Floats:
+    """Standardized midranks. Up to a few thousand values, two searches cost less than ranking does."""
+    ascending = np.sort(values)
+    scores = ascending.searchsorted(values) + ascending.searchsorted(values, "right") - float(len(values))
+    return scores / np.sqrt(scores.dot(scores) / len(values))  # type: ignore[no-any-return]
 
 
 def _fanning_pair(frame: Frame, x: Floats, y: Floats, r: float, z: float) -> str:

@@ -18,6 +18,7 @@ from modelspec.planner.plan import Plan
 from modelspec.planner.resampled.trial import Reader, Trial
 
 MOST = 10  # suspects that are left out one by one
+GROSS = 6  # robust SDs, beyond which a suspect is left out even if those before it have settled the matter
 _CUTOFF = 2.24  # the MAD-median rule's
 
 

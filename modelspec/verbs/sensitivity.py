@@ -304,7 +304,9 @@ def _drivers(
         return row.values["p"] >= 0 and row.verdict(level) == rival.verdict(level) and not row.clashes(rival)
 
     steps: list[Row] = []
-    while len(steps) < min(len(far), drivers.MOST) and not (steps and comes_round(steps[-1])):
+    for distance in distances[: drivers.MOST]:
+        if steps and abs(distance) < drivers.GROSS and comes_round(steps[-1]):
+            break
         steps.append(lacking(len(steps) + 1))
     count, last = (len(steps), steps[-1]) if comes_round(steps[-1]) else (len(far), lacking(len(far)))
     subject = frame.extra("id")
@@ -320,7 +322,7 @@ def _drivers(
         }
         for row, distance, step in zip(far.tolist(), distances.tolist(), steps, strict=False)
     ]
-    which = f"the outlying {noun}" if count == 1 else f"{plural(count, 'outlying ' + noun)}"
+    which = plural(count, f"outlying {noun}")
     gives = f"Without {which}, {answer.label} gives p = {last.values['p']:.2g}"
     if comes_round(last):
         return found, f"{gives}, and agrees with {rival.answer.label}."
