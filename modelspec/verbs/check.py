@@ -1,13 +1,15 @@
 """Find every fault in a script in one pass, without fitting anything."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from modelspec.design import grid
 from modelspec.design.evaluate import evaluate
 from modelspec.design.functions import FUNCTIONS
-from modelspec.errors import Error, Source
+from modelspec.errors import DataError, Error, Source
 from modelspec.methods.options import read
 from modelspec.planner import routing
 from modelspec.planner.analysis import Analysis
@@ -15,100 +17,192 @@ from modelspec.planner.stack import Stack
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Call, Formula, Keyword, Name, Node, Statement
 from modelspec.syntax.parser import parse
-from modelspec.verbs.declare import spec_subject, verbs
+from modelspec.syntax.terms import expand
+from modelspec.verbs.declare import Answer, Request, spec_subject, verbs
+from modelspec.verbs.fitted import need_model, refuse_unknown_options
+from modelspec.verbs.focus import input_of, names_a_model, settings
+from modelspec.verbs.plot import command as plot
 from modelspec.verbs.spelling import respelled
+from modelspec.verbs.variables import is_model, variables_of
 from modelspec.verbs.workspace import Workspace
 
-_RUN = ("data", "let", "set")  # later statements stand on these, and they fit nothing
+_LAST = ""  # stands for the last model among the names that a statement makes or uses
 _EXPRESSIONS = ("where", "weights", "freq", "id", "given")  # options that name columns
+_ROLES = {
+    "runs": ("data", "let", "set", "show", "power", "explain", "help", "list"),
+    "variables": ("describe", "fit", "normality", "outliers"),
+    "model": ("anova", "diagnose", "predict", "select", "test", "validate"),
+    "focus": ("means", "slopes", "margins"),
+}
+
+
+def _role(statement: Statement) -> str:
+    return next((role for role, names in _ROLES.items() if statement.verb in names), "specs")
+
+
+class Rehearsal(Workspace):
+    """Its specs are planned and never fitted, and its results are empty."""
+
+    def analysis(self, subject: Node, options: Mapping[str, Keyword], spec: str = "", whole: bool = True) -> Analysis:
+        plan = self.plan(subject, options, whole=False)
+        return Analysis(plan, Output(spec, plan.method.name), Stack([], [], np.zeros(0), {}, 0))
+
+    def in_memory(self, analysis: Analysis) -> Analysis:
+        return analysis
 
 
 def faults(sources: Iterable[Source], workspace: Workspace) -> Iterator[Error]:
     """A statement that uses what a faulty one would have made is passed over: its fault would be the same one."""
     unmade: set[str] = set()
     blind = False  # the current table could not be loaded
+    try:
+        workspace.table()
+    except Error as error:
+        blind, workspace.pending = True, None
+        yield error
+    workspace = _copy(workspace)
     for source in sources:
         try:
-            statement = respelled(parse(source, verbs(), workspace), workspace)
+            statement = parse(source, verbs(), workspace)
+            statement = statement if _uses(statement) & unmade else respelled(statement, workspace)
         except Error as error:
-            blind = blind or source.text.startswith("data ")
-            unmade.add(source.text.removeprefix("let ").partition("=")[0].strip())
+            blind = blind or bool(re.match(r"([^=~]*=\s*)?data\s+[^\s~]", source.text))
+            unmade |= {source.text.removeprefix("let ").partition("=")[0].strip(), _LAST}
             yield error
             continue
         made = {*filter(None, [statement.name]), *(statement.options if statement.verb == "let" else ())}
-        used = {name for node in (*statement.subjects, *statement.options.values()) for name in node.names}
-        if statement.verb != "data" and (blind or used & unmade):
-            unmade |= made
-            yield from _unknown_options(statement)
-            continue
-        found = [*_unknown_names(statement, workspace), *_unknown_options(statement)]
-        found = found or list(_deeper(statement, workspace))
-        unmade = unmade | made if found else unmade - made
-        blind = bool(found) if statement.verb == "data" else blind
+        made |= {_LAST} if statement.verb is None or _gives_model(statement) else set()
+        passed_over = (blind and statement.verb != "data") or bool(_uses(statement) & unmade)
+        found = list(_option_faults(statement, workspace, []) if passed_over else _faults(statement, workspace))
+        unmade = unmade | made if found or passed_over else unmade - made
+        blind = bool(found or passed_over) if statement.verb == "data" else blind
         yield from sorted((error.at(statement.span) for error in found), key=lambda e: e.span.start if e.span else 0)
 
 
-def _caught(check: object, *arguments: object) -> Iterator[Error]:
+def _copy(workspace: Workspace) -> Workspace:
+    return Rehearsal(**vars(workspace.snapshot()) | {"outputs": {**workspace.outputs}, "shown": workspace.shown})
+
+
+def _uses(statement: Statement) -> set[str]:
+    names = {name for node in (*statement.subjects, *statement.options.values()) for name in node.names}
+    bare = all(isinstance(each, Formula) and each.response is None for each in statement.subjects)
+    on_last = bare and statement.verb is not None and verbs()[statement.verb].passes is None
+    return names | ({_LAST} if on_last and statement.verb not in ("let", "set") else set())
+
+
+def _gives_model(statement: Statement) -> bool:
+    return statement.verb not in (None, "data") and verbs()[statement.verb or ""].nameable
+
+
+def _caught(check: Callable[..., object], *arguments: object) -> list[Error]:
     try:
-        check(*arguments)  # type: ignore[operator]
+        with np.errstate(all="ignore"):
+            check(*arguments)
     except Error as error:
-        yield error
+        return [error]
+    return []
 
 
-def _unknown_options(statement: Statement) -> Iterator[Error]:
-    verb = verbs()[statement.verb] if statement.verb else None
-    for name, keyword in statement.options.items():
-        if verb is None or (verb.passes is None and verb.name not in _RUN and name not in verb.parameters):
-            yield from _caught(routing.check_names, {name: keyword})
+def _faults(statement: Statement, workspace: Workspace) -> Iterator[Error]:
+    """Running stops at the first fault. The others are looked for only once there is one, so none can be false."""
+    for first in _caught(_rehearse, statement, workspace):
+        place = first.span and (first.span.start, first.span.end)
+        found = [first, *(e for e in _unknown_names(statement, workspace) if e.span and e.span[1:] != place)]
+        found += _option_faults(statement, workspace, found)
+        yield from {error.cause: error for error in reversed(found)}.values()
 
 
-def _unknown_names(statement: Statement, workspace: Workspace) -> Iterator[Error]:
-    """Every column and function that does not exist, where running would stop at the first."""
-    if statement.verb in ("data", "set", "power", "help", "list") or "data" in statement.options:
+def _option_at(error: Error, statement: Statement) -> str | None:
+    start = error.span.start if error.span else -1
+    return next((name for name, each in statement.options.items() if each.span.start <= start < each.span.end), None)
+
+
+def _option_faults(statement: Statement, workspace: Workspace, known: list[Error]) -> Iterator[Error]:
+    """Options that nothing takes, and values that nothing does."""
+    if statement.verb == "let":
         return
-    roots = [*statement.subjects, *(each for name, each in statement.options.items() if name in _EXPRESSIONS)]
-    scope, seen = workspace.scope({}), {".", *workspace.models, *workspace.outputs}
-    for root in roots:
-        named_model = isinstance(root, Formula) and root.response and root.response.label in workspace.models
-        if (isinstance(root, Name) and statement.verb is None) or (named_model and statement.verb):
+    verb, blamed = verbs().get(statement.verb or ""), {_option_at(error, statement) for error in known}
+    sighted = known and "data" not in statement.options  # names in a value are of the current table, which is sound
+    for name, keyword in statement.options.items():
+        if name in blamed:
             continue
-        for node in root.walk():
-            if isinstance(node, Name) and node.name not in seen:
-                seen.add(node.name)
-                yield from _caught(evaluate, node, scope) if node.name not in workspace else ()
-            elif isinstance(node, Call) and node.name not in FUNCTIONS:
-                yield from _caught(evaluate, node, scope)
+        if verb and verb.passes is not None and name not in verb.parameters:
+            yield from _caught(verb.request, replace(statement, options={name: keyword}), workspace)
+        elif name not in (*routing.known_options(), *(verb.parameters if verb else ())) and statement.verb != "set":
+            yield from _caught(routing.check_names, {name: keyword})
+        elif name not in ("data", "id", "event") and (sighted or not keyword.value.names):
+            default = replace(statement, verb="set", name=None, subjects=(), options={name: keyword})
+            yield from _caught(verbs()["set"].run, default, _copy(workspace))
 
 
-def _deeper(statement: Statement, workspace: Workspace) -> Iterator[Error]:
+def _unknown_names(statement: Statement, workspace: Workspace) -> list[Error]:
+    """Every column and function that does not exist."""
+    options = statement.options
+    given = {} if statement.verb in ("let", "predict") else options
+    if statement.verb in ("data", "power", "help", "list") or _caught(workspace.scope, given):
+        return []
+    roots = [each.value for name, each in options.items() if name in _EXPRESSIONS or statement.verb == "let"]
+    scope, found = workspace.scope(given), []
+    known = {".", *workspace.models, *workspace.outputs, *(options if statement.verb == "let" else ())}
+    for node in (node for root in (*statement.subjects, *roots) for node in root.walk()):
+        is_name = isinstance(node, Name) and node.name not in known and node.name not in (scope.data or ())
+        if is_name or (isinstance(node, Call) and node.name not in FUNCTIONS):
+            found += _caught(evaluate, node, scope)
+    return found
+
+
+def _rehearse(statement: Statement, workspace: Workspace) -> None:
+    answer: Answer
     if statement.verb is None:
-        yield from _caught(_plan, statement, workspace)
-    elif statement.verb in _RUN:
-        yield from _caught(verbs()[statement.verb].run, statement, workspace)
+        subject = spec_subject(statement, workspace)
+        again = None if statement.options else workspace.outputs.get(subject.label)
+        answer = again or workspace.analysis(subject, statement.options, statement.text)
+    elif _role(statement) == "runs":
+        answer = verbs()[statement.verb].run(statement, workspace)
     else:
-        yield from _caught(_request, statement, workspace)
+        answer = _rehearse_verb(verbs()[statement.verb].request(statement, workspace))
+    if answer:
+        workspace.keep(None if statement.verb == "data" else statement.name, answer)
 
 
-def _plan(statement: Statement, workspace: Workspace, subject: Node | None = None) -> None:
-    plan = workspace.plan(subject or spec_subject(statement, workspace), statement.options, whole=False)
-    workspace.last = Analysis(plan, Output(statement.text, plan.method.name), Stack([], [], np.zeros(0), {}, 0))
-    if statement.name:
-        workspace.models[statement.name] = workspace.last
-
-
-def _request(statement: Statement, workspace: Workspace) -> None:
-    verb = verbs()[statement.verb or ""]
-    request = verb.request(statement, workspace)
-    given: dict[str, Keyword] = {name: each for name, each in statement.options.items() if name in verb.parameters}
-    for name, keyword in given.items():
-        read(verb.parameters[name].option, keyword, request.scope)
-    for subject in statement.subjects:
-        if isinstance(subject, Formula) and subject.response and subject.response.label in workspace.models:
-            own = workspace.models[subject.response.label].plan.frame.scope
-            for column in (node for part in subject.children[1:] for node in part.walk() if isinstance(node, Name)):
-                own.lookup(column)
-        elif isinstance(subject, Formula) or subject.label in workspace.models:
-            name = statement.name if verb.nameable else None
-            _plan(replace(statement, name=name, options=dict(request.options)), workspace, subject)
-    if statement.name and statement.name not in workspace.models:
-        workspace.outputs[statement.name] = Output(statement.text, verb.name)
+def _rehearse_verb(request: Request) -> Answer:
+    statement, role = request.statement, _role(request.statement)
+    verb, output = verbs()[statement.verb or ""], Output(statement.text, statement.verb or "")
+    own = {
+        k: read(p.option, statement.options[k], request.scope)
+        for k, p in verb.parameters.items()
+        if k in statement.options
+    }
+    if verb.name == "plot":
+        # The kinds that suit another verb's result depend on what it found.
+        if plot.result_of(request) is None:
+            plot.choose(request, own.get("kind"))
+        return output if statement.name else None
+    if role == "variables" and (verb.passes is not None or not is_model(request)):
+        variables = variables_of(request)
+        for node in variables.nodes:
+            # The data may fail one variable, and the others go on.
+            for error in _caught(variables.frame, node, False):
+                if not isinstance(error, DataError):
+                    raise error
+        return output
+    refuse_unknown_options(request)
+    if verb.name == "predict" and request.scope:  # its data= says where to predict
+        request = replace(request, options={name: each for name, each in request.options.items() if name != "data"})
+    formula = request.subjects[0] if role == "focus" and request.subjects else None
+    if isinstance(formula, Formula) and names_a_model(formula, request):
+        request = replace(
+            request, statement=replace(statement, subjects=(formula.response,) if formula.response else ())
+        )
+    else:
+        formula = None
+    first, *_ = [request.analysis(place) for place in range(max(len(request.subjects), 1))]
+    frame = first.plan.frame
+    if role in ("model", "focus"):
+        need_model(first.plan, verb.name)
+    if isinstance(formula, Formula):
+        for node in (*expand(formula.terms, tuple(grid.inputs(frame))).variables, *formula.strata):
+            input_of(node, frame)
+    if not frame.batches:  # a sample of the rows may lack a level
+        settings(own.get("at"), frame)
+    return first if _gives_model(statement) else output

@@ -125,8 +125,7 @@ def fitted(analysis: Analysis, verb: str) -> Fitted:
     plan = analysis.plan
     if is_regression(plan):
         return Fitted(analysis, (SELECTED,) * (SELECTED in analysis.output.notes))
-    if reason := obstacle(plan):
-        raise SpecError(f"`{verb}` needs a fitted model, and {reason[0]}", reason[1])
+    need_model(plan, verb)
     assert plan.frame.response
     method, route = routing.choose(plan.frame.response.kind, Layout.REGRESSION, {}, {}, {})
     shared = plan.arguments.keys() & {"ci", "se"}
@@ -137,6 +136,11 @@ def fitted(analysis: Analysis, verb: str) -> Fitted:
     if plan.resampling:
         notes.append(f"The spec's resampling is not carried over. To resample the model, add method={method.name}.")
     return Fitted(analyse(regression, analysis.output.spec), tuple(notes))
+
+
+def need_model(plan: Plan, verb: str) -> None:
+    if not is_regression(plan) and (reason := obstacle(plan)):
+        raise SpecError(f"`{verb}` needs a fitted model, and {reason[0]}", reason[1])
 
 
 def subject(request: Request, place: int = 0) -> Fitted:

@@ -80,17 +80,20 @@ class Focus(NamedTuple):
     within: Sequence[Node]
 
 
+def names_a_model(formula: Formula, request: Request) -> bool:
+    """Whether what stands before the ~ is a model's name, or nothing, rather than a response."""
+    left = formula.response
+    if not isinstance(left, Name):
+        return left is None
+    return left.name in request.workspace.models or left.name not in (request.scope.data or ())
+
+
 def focus(request: Request) -> Focus:
     """Reads `m ~ a | b`. Without m it is of the last model; with a column in its place, it is a spec."""
     formula = request.subjects[0] if request.subjects else None
-    if not isinstance(formula, Formula):
+    if not isinstance(formula, Formula) or not names_a_model(formula, request):
         return Focus(subject(request), (), ())
     model = formula.response
-    is_name = isinstance(model, Name) and (
-        model.name in request.workspace.models or model.name not in (request.scope.data or ())
-    )
-    if model and not is_name:
-        return Focus(subject(request), (), ())
     fitted = subject(replace(request, statement=replace(request.statement, subjects=(model,) if model else ())))
     variables = expand(formula.terms, tuple(grid.inputs(fitted.frame))).variables
     names = [input_of(node, fitted.frame) for node in (*variables, *formula.strata)]

@@ -16,7 +16,7 @@ from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Name, Node
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import fitted
+from modelspec.verbs.fitted import fitted, need_model
 from modelspec.verbs.focus import At, input_of
 from modelspec.verbs.plot import effects
 from modelspec.verbs.plot.menus import Subject, of_spec, of_variables
@@ -60,21 +60,8 @@ def plot(
 ) -> Output:
     """Draws a variable (plot x), the data with their fit (plot y ~ x | g), a model's diagnostics (plot m), an effect
     with its band (plot m ~ x | g), or, with no subject, the last result."""
-    given = request.statement.options
     path = files.output_path(request.workspace.folder, file) if file else None
-    subject = _subject(request)
-    if "kind" in given and kind not in subject.menu:
-        kinds = listing(filter(None, subject.menu), "or", most=20)
-        mend = f"Choose {kinds}." if kinds else "Leave kind= out."
-        raise SpecError(f"kind={kind} does not suit {subject.what}.", mend, given["kind"].span)
-    kind = kind if kind in subject.menu else next(iter(subject.menu))  # one from `set` holds where it suits
-    assert kind is not None
-    if "bins" in given and kind != "histogram":
-        raise SpecError("`bins=` applies to a histogram.", "Remove it, or add kind=histogram.", given["bins"].span)
-    if "at" in given and subject.menu[kind] is not subject.menu.get("effects"):
-        mend = "Remove it, or plot an effect: plot m ~ x"
-        raise SpecError("`at=` sets a model's variables in a plot of its effects.", mend, given["at"].span)
-
+    subject, kind = choose(request, kind)
     sheet = Sheet(bins, at)
     chart = subject.menu[kind](sheet)
     sheet.captions += _key(chart, weighted=bool(subject.frame and subject.frame.weights is not None))
@@ -87,6 +74,24 @@ def plot(
         sheet.notes[:0] = [*left_out(frame), *frame.notes]
         output = replace(output, dropped=frame.dropped, missing=frame.missing)
     return replace(output, notes=tuple(dict.fromkeys(sheet.notes)))
+
+
+def choose(request: Request, kind: str | None) -> tuple[Subject, str]:
+    """What to draw and as which kind, with the options checked against both. Nothing is drawn yet."""
+    given = request.statement.options
+    subject = _subject(request)
+    if "kind" in given and kind not in subject.menu:
+        kinds = listing(filter(None, subject.menu), "or", most=20)
+        mend = f"Choose {kinds}." if kinds else "Leave kind= out."
+        raise SpecError(f"kind={kind} does not suit {subject.what}.", mend, given["kind"].span)
+    kind = kind if kind in subject.menu else next(iter(subject.menu))  # one from `set` holds where it suits
+    assert kind is not None
+    if "bins" in given and kind != "histogram":
+        raise SpecError("`bins=` applies to a histogram.", "Remove it, or add kind=histogram.", given["bins"].span)
+    if "at" in given and subject.menu[kind] is not subject.menu.get("effects"):
+        mend = "Remove it, or plot an effect: plot m ~ x"
+        raise SpecError("`at=` sets a model's variables in a plot of its effects.", mend, given["at"].span)
+    return subject, kind
 
 
 def _key(chart: Chart, weighted: bool) -> list[str]:
@@ -107,28 +112,29 @@ def _finished(chart: Chart, sheet: Sheet, title: str | None, xlab: str | None, y
     return replace(chart, panels=panels, caption=caption, title=chart.title if title is None else title)
 
 
-def _subject(request: Request) -> Subject:
+def result_of(request: Request) -> Output | None:
+    """The subject, if it is the result of a verb: named, or the last one."""
     workspace = request.workspace
-    node = request.subjects[0] if request.subjects else None
-    if node is None:
-        if workspace.shown is None:
-            raise SpecError("There is no result to plot yet.", "Say what to plot: plot x, or plot y ~ x")
-        if workspace.last is None or workspace.shown is not workspace.last.output:
-            return _of_result(request, workspace.shown)
-    elif isinstance(node, Formula):
-        return _of_formula(request, node)
-    elif isinstance(node, Name) and node.name in workspace.outputs and node.name not in (request.scope.data or ()):
-        return _of_result(request, workspace.outputs[node.name])
-    elif not is_model(request):
+    if not request.subjects:
+        return None if workspace.last and workspace.shown is workspace.last.output else workspace.shown
+    node = request.subjects[0]
+    is_free = isinstance(node, Name) and node.name not in (request.scope.data or ())
+    return workspace.outputs.get(node.name) if isinstance(node, Name) and is_free else None
+
+
+def _subject(request: Request) -> Subject:
+    if output := result_of(request):
+        _refuse_others(request, (), f"the result of `{output.method}`")
+        return of_output(output)
+    if not request.subjects and request.workspace.shown is None:
+        raise SpecError("There is no result to plot yet.", "Say what to plot: plot x, or plot y ~ x")
+    if request.subjects and isinstance(formula := request.subjects[0], Formula):
+        return _of_formula(request, formula)
+    if not is_model(request):
         _refuse_others(request, (*PASSES, "weights"), "a variable")
         return of_variables(variables_of(request))
     analysis = request.analysis()
     return of_spec(analysis.plan, lambda: analysis)
-
-
-def _of_result(request: Request, output: Output) -> Subject:
-    _refuse_others(request, (), f"the result of `{output.method}`")
-    return of_output(output)
 
 
 def _refuse_others(request: Request, passes: tuple[str, ...], what: str) -> None:
@@ -150,8 +156,9 @@ def _of_formula(request: Request, formula: Formula) -> Subject:
 
 def _of_effect(analysis: Analysis, formula: Formula) -> Subject:
     """`m ~ x + z` gives each a panel; `m ~ x * g` is `m ~ x | g`. The model's own strata may be named after the bar."""
-    model = fitted(analysis, "plot")
-    frame, terms = model.frame, expand(formula.terms, tuple(grid.inputs(model.frame)))
+    need_model(analysis.plan, "plot")
+    frame = analysis.plan.frame
+    terms = expand(formula.terms, tuple(grid.inputs(frame)))
     bar = [node for node in formula.strata if not (frame.strata and node.label in frame.strata.names)]
     nodes = [*(terms.variables or [formula.terms]), *bar]
     names = [input_of(node, frame) for node in nodes]
@@ -161,6 +168,6 @@ def _of_effect(analysis: Analysis, formula: Formula) -> Subject:
     drawn = 1 if any(len(term) > 1 for term in terms.terms) else len(terms.variables)
 
     def draw(sheet: Sheet) -> Chart:
-        return effects.chart(model, names[:drawn], names[drawn:], sheet)
+        return effects.chart(fitted(analysis, "plot"), names[:drawn], names[drawn:], sheet)
 
     return Subject("an effect of a model", {"effects": draw, "scatter": draw}, frame)
