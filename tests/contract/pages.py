@@ -37,11 +37,22 @@ def table(headers, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
-def section(name, page, lead=()):
-    blocks = [f"### {name}", *lead]
-    for part in page.parts:
+def section(name, page, lead=""):
+    blocks, parts = [f"### {name}"], page.parts
+    if lead:  # a method's prose is one paragraph
+        blocks.append(lead + escaped(" ".join(part for part in parts if isinstance(part, str))))
+        parts = [part for part in parts if not isinstance(part, str)]
+    for part in parts:
         if isinstance(part, str):
             blocks.append(escaped(part))
+        elif part.title == "Options":  # each is described once, under its own heading
+            links = (f"[`{label}`](#option-{label[:-1]})" for label, _ in part.rows)
+            blocks.append(f"Options: {', '.join(links)}.")
+        elif part.title == "Chosen by":
+            ways = (
+                f"{'By default' if label[0] == '(' else f'`{label}`'}. {escaped(text)}" for label, text in part.rows
+            )
+            blocks.append("\n".join(f"- {way}" for way in ways))
         else:
             rows = [(label if label[0] == "(" else f"`{label}`", escaped(text)) for label, text in part.rows]
             blocks.append(table([part.title.lower(), ""], rows))
@@ -64,7 +75,7 @@ def reference():
     yield "## Methods"
     yield ", ".join(f"[{name}](#{anchor(method)})" for name, method in sorted(methods().items()))
     for name, method in sorted(methods().items()):
-        yield from section(name, manual.of_method(method), [f"**{method.title}.**"])
+        yield from section(name, manual.of_method(method), f"**{method.title}.** ")
     yield "## Options"
     for name in sorted(offers.every()):
         yield from section(f"Option {name}=", manual.of_option(name))
