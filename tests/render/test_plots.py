@@ -59,3 +59,9 @@ assert 'alt="Histogram of x"' in result.to_html()
 assert "matplotlib" in sys.modules and "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+
+
+def test_a_letter_that_no_font_has_is_named(caplog, monkeypatch):
+    monkeypatch.setattr("modelspec.render.plots.style.FALLBACKS", ("No Such Font",))
+    modelspec.run('plot y, title="東"', {"y": [1, 2, 4]}).to_html()
+    assert [record.getMessage()[:25] for record in caplog.records] == ["Note: No font here has 東,"]

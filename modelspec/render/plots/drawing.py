@@ -1,12 +1,15 @@
 """Lay a chart out and write it. Only `Chart` imports this, when it is drawn, and pyplot is never used."""
 
 import io
+import logging
+import re
 import warnings
 from math import ceil
 from typing import Any
 
 import numpy as np
 
+from modelspec.errors import listing
 from modelspec.render.plots import style
 from modelspec.render.plots.charts import Axis, Chart, Panel
 from modelspec.render.plots.painting import Brush, close_intervals, paint
@@ -17,11 +20,37 @@ _LETTER = 0.066  # inches, of a tick's label
 def draw(chart: Chart, format: str) -> bytes:
     import matplotlib.style
 
-    with matplotlib.style.context(["default", style.SETTINGS]), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # it shows as a box
-        buffer = io.BytesIO()
+    settings = ["default", style.SETTINGS, {"font.family": ["sans-serif", *_fallbacks()]}]
+    buffer, fonts = io.BytesIO(), logging.getLogger("matplotlib.font_manager")
+    fonts.addFilter(_is_not_about_weight)
+    with matplotlib.style.context(settings), warnings.catch_warnings(record=True) as said, np.errstate(all="ignore"):
+        warnings.filterwarnings("always", "Glyph .* missing")
         compose(chart).savefig(buffer, format=format, metadata=style.METADATA[format])
+    lacking: dict[str, None] = {}
+    for each in said:
+        if glyph := re.match(r"Glyph (\d+)", str(each.message)):
+            lacking[chr(int(glyph[1]))] = None
+        else:
+            warnings.warn(each.message, stacklevel=2)
+    if lacking and format != "svg":  # which holds its text as text
+        mend = "Install a font such as Noto Sans CJK, or save the plot as .svg."
+        logging.getLogger("modelspec").warning(
+            "Note: No font here has %s, so boxes stand in. %s", listing(lacking), mend
+        )
     return buffer.getvalue()
+
+
+def _is_not_about_weight(record: logging.LogRecord) -> bool:
+    """A fallback font that has no bold will do as it is."""
+    return "font weight" not in str(record.msg)
+
+
+def _fallbacks() -> list[str]:
+    """Only those installed, since matplotlib complains of each that it cannot find."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in style.FALLBACKS if name in installed]
 
 
 def compose(chart: Chart) -> Any:

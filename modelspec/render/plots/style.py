@@ -9,6 +9,19 @@ _PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#
 _FIXED = {INK: "#1F1F1F", MUTED: "#8A8A8A", ALERT: "#D55E00"}
 _SHAPES = "os^Dv<>p"  # so that groups differ in grey print too
 
+# For Chinese, Japanese and Korean, which matplotlib's own font lacks: the usual ones of Linux, macOS and Windows.
+FALLBACKS = (
+    "Noto Sans CJK JP",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+    "NanumGothic",
+    "Arial Unicode MS",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "Yu Gothic",
+    "Malgun Gothic",
+)
+
 SETTINGS = {
     "font.size": 9,
     "text.parse_math": False,  # a $ in a column's name is a dollar
