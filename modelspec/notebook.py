@@ -18,8 +18,8 @@ def register(shell: Any) -> None:
     def modelspec(line: str, cell: str) -> None:
         """Run modelspec statements. `%%modelspec df` makes the frame `df` current; `data=other` names another.
 
-        Named specs and defaults carry over between cells. A number, text or list in the notebook can be used by
-        name, unless a table has a column of that name.
+        Named specs and defaults carry over between cells. A number, text, list or array in the notebook can be used
+        by name, unless a table has a column of that name.
         """
         names, current = shell.user_ns, line.strip()
         if current and not is_table(names.get(current)):
@@ -47,5 +47,7 @@ def register(shell: Any) -> None:
 
 
 def _is_plain(value: Any) -> bool:
+    if getattr(value, "ndim", 0) == 1 and hasattr(value, "tolist"):  # an array or a series
+        value = value.tolist()
     members = value if isinstance(value, list | tuple) else [value]
     return any(all(isinstance(each, kind) for each in members) for kind in (Real, str))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from modelspec.errors import Error
-from modelspec.render import apa, html, latex, markdown, text
+from modelspec.render import apa, html, latex, markdown, sentences, text
 from modelspec.render.apa import Estimate
 from modelspec.render.elements import Element
 from modelspec.render.layout import lay_out
@@ -64,12 +64,15 @@ class Result:
         return export.Frames(self._output)
 
     def estimate(self, term: str | None = None, /, **stratum: object) -> Estimate:
-        """One estimate, by its term and stratum: `estimate("educ", area="rural")`. Either may go if only one fits."""
+        """One estimate, by its term and stratum: `estimate("educ", area="rural")`. Either may go if only one fits.
+
+        The values in `predict`'s `at=`, after the bar of `means`, and `table`'s `model` are named as strata are.
+        """
         return apa.find(self._output, term, stratum)
 
     def sentence(self) -> str:
         """The finding as a line of a paper, in APA style."""
-        return apa.sentence(self._output)
+        return sentences.sentence(self._output)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from typing import TextIO
 
 from modelspec.cli.tokens import tokens_of, verb_of
+from modelspec.render.controls import harmless
 
 STYLES = {
     "prompt": "ansigreen bold",
@@ -33,6 +34,7 @@ def is_wanted(stream: TextIO) -> bool:
 
 def show(text: str, stream: TextIO) -> None:
     """Print a result or an error, and a blank line."""
+    text = harmless(text)
     for pattern, code in _PRINTED if is_wanted(stream) else ():
         text = re.sub(pattern, rf"\033[{code}m\g<0>\033[0m", text, flags=re.MULTILINE)
     print(text, end="\n\n", file=stream, flush=True)

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.errors import Error, plural
+from modelspec.render.controls import harmless
 from modelspec.version import __version__
 
 _EXAMPLE = "example: modelspec run -e 'y ~ x | g, robust=trim(0.2)' --data survey.csv"
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".sav", ".dta", ".rds")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,7 +42,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
-    arguments = parser.parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    if words and words[0].endswith((".mspec", ".md", ".qmd")) and words[0][0] != "-":
+        parser.error(f"a file needs a command: modelspec run {words[0]}")
+    arguments = parser.parse_args(words)
+    if arguments.command and arguments.file and arguments.file.suffix.lower() in _TABLES:
+        parser.error(f"FILE holds statements. For a table, write --data {arguments.file}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a letter must not cost the results
     try:
@@ -54,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             return repl(arguments.data, client)
     except Error as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(harmless(f"Error: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
@@ -99,7 +106,7 @@ def _run(arguments: argparse.Namespace, client: Any, parser: argparse.ArgumentPa
                 gap = "\n\n"
     except Error as error:
         parts.append(error)
-        print(f"{gap[:1]}Error: {error}", file=sys.stderr)
+        print(harmless(f"{gap[:1]}Error: {error}"), file=sys.stderr)
     failed = bool(parts) and isinstance(parts[-1], Error)
     report = session._report(parts, arguments.file)
     # The results before a fault are still shown, but with none an earlier report is worth more than an empty one.
@@ -114,5 +121,6 @@ def _check(arguments: argparse.Namespace) -> int:
     from modelspec.session import Session
 
     faults = Session(arguments.data)._faults(arguments.file or arguments.spec)
-    print("\n\n".join([*map(str, faults), f"{plural(len(faults), 'fault')}." if faults else "No faults."]))
+    total = f"{plural(len(faults), 'fault')}." if faults else "No faults."
+    print(harmless("\n\n".join([*map(str, faults), total])))
     return int(bool(faults))

@@ -1,18 +1,18 @@
-"""Findings as APA-style text, from the column vocabulary alone, so that every method has a sentence."""
+"""Numbers in APA style, and one estimate out of a result."""
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from modelspec.errors import SpecError, listing, suggest
-from modelspec.render.numbers import is_number, percent
+from modelspec.render.numbers import is_number, number, percent
 from modelspec.results.blocks import VOCABULARY, Output, Table
 from modelspec.results.export import cells
 
 Row = Mapping[str, Any]
-_MOST = 8  # estimates or tests in one sentence
 _SYMBOLS = {
     "cohen's d": "d",
     "eta squared": "η²",
@@ -23,7 +23,9 @@ _SYMBOLS = {
     "cohen's w": "w",
 }
 # APA drops the leading zero of what cannot exceed 1.
-_BOUNDED = re.compile(r"correlation|\brho\b|\btau\b|proportion|share|η²|Cram.r's V|R²|rank-biserial", re.IGNORECASE)
+BOUNDED = re.compile(
+    r"correlation|\b(rho|tau)\b|proportion|share|[ηεR]²|Cram.r's V|Kendall's W|rank-biserial|^P\(", re.I
+)
 
 
 def figure(value: float, bounded: bool = False, size: float = 0) -> str:
@@ -69,174 +71,67 @@ class Estimate:
         return self.estimate
 
 
-def _rows(table: Table | None, stratum: int | None = None) -> list[Row]:
+def rows_of(table: Table | None, stratum: int | None = None) -> Iterator[Row]:
     """Without their undefined numbers. `stratum` chooses among the rows of a table that has strata."""
     if table is None:
-        return []
+        return
     places = range(len(table)) if stratum is None or table.stratum is None else (table.stratum == stratum).nonzero()[0]
-    rows = ({name: cells([column[place]])[0] for name, column in table.columns.items()} for place in places)
-    return [{name: cell for name, cell in row.items() if cell is not None and cell == cell} for row in rows]
+    for place in places:
+        row = {name: cells([column[place]])[0] for name, column in table.columns.items()}
+        yield {name: cell for name, cell in row.items() if cell is not None and cell == cell}
 
 
-def _estimate(row: Row, table: Table, output: Output) -> Estimate:
+def setting(row: Row) -> dict[str, str]:
+    """The columns before the term, which say where an estimate was taken: at which values, or in which model."""
+    return {name: _label(row[name]) for name in takewhile(lambda name: name not in VOCABULARY, row)}
+
+
+def _label(value: Any) -> str:
+    return str(value).upper() if isinstance(value, bool) else number(value, 7) if is_number(value) else str(value)
+
+
+def symbol(term: str) -> str:
+    return _SYMBOLS.get(term.casefold(), term)
+
+
+def estimate_of(row: Row, table: Table, output: Output) -> Estimate:
     term = str(row.get("term", ""))
-    named = table.hypothesis.quantity if table.hypothesis and "ratio" not in term else _symbol(term)
-    bounded = (table.hypothesis is not None or table.name == "effects" or named != term) and bool(
-        _BOUNDED.search(named)
-    )
+    named = table.hypothesis.quantity if table.hypothesis and "ratio" not in term else symbol(term)
+    is_ours = table.hypothesis is not None or table.name == "effects" or named != term  # and not a user's column
     numbers = {name: float(row[name]) for name in VOCABULARY[1:] if is_number(row.get(name))}
-    return Estimate(term, **numbers, level=output.level, bounded=bounded)
+    return Estimate(term, **numbers, level=output.level, bounded=is_ours and bool(BOUNDED.search(named)))
 
 
-def find(output: Output, term: str | None, stratum: Mapping[str, object]) -> Estimate:
-    """Among `estimates` and, for a named term, the effect sizes."""
-    place = _stratum(output, stratum)
-    tables = [table for table in map(output.table, ("estimates", "effects")[: 1 + bool(term)]) if table is not None]
-    found = [_estimate(row, table, output) for table in tables for row in _rows(table, place)]
-    chosen = [each for each in found if each.term == term] if term else [e for e in found if e.term != "(Intercept)"]
-    if len(chosen := chosen or ([] if term else found)) == 1 or (term and chosen):
-        return chosen[0]
-    if not found:
+def find(output: Output, term: str | None, where: Mapping[str, object]) -> Estimate:
+    """Among `estimates` and, for a named term, the differences and effect sizes."""
+    wanted = {name: _label(cells([level])[0]) for name, level in where.items()}
+    names = output.strata.names if output.strata else ()
+    place = _stratum(output, {name: wanted.pop(name) for name in names if name in wanted})
+    terms: dict[str, None] = {}
+    for table in filter(None, map(output.table, ("estimates", "differences", "effects") if term else ("estimates",))):
+        rows = list(rows_of(table, place))
+        terms |= {repr(row["term"]): None for row in rows if "term" in row}
+        slopes = [row for row in rows if row.get("term") != "(Intercept)"] or rows
+        rows = [row for row in rows if row.get("term") == term] if term else slopes
+        if len(chosen := [row for row in rows if wanted.items() <= setting(row).items()]) == 1:
+            return estimate_of(chosen[0], table, output)
+        if len({row.get("term") for row in rows}) == 1:
+            raise SpecError("This does not name one estimate.", _choices([setting(row) for row in rows]))
+    if not terms:
         raise SpecError("This result has no table of estimates.", "`result.tables` holds what it has.")
-    terms = [repr(each.term) for each in found]
     cause = f"There is no estimate {term!r}." if term else "This result has several estimates."
     raise SpecError(cause, suggest(repr(term), terms) or f"Name one of {listing(terms, 'or', most=30)}.")
 
 
-def _stratum(output: Output, wanted: Mapping[str, object]) -> int | None:
-    if output.strata is None and not wanted:
+def _stratum(output: Output, wanted: Mapping[str, str]) -> int | None:
+    if output.strata is None:
         return None
-    labels = {name: str(level).upper() if isinstance(level, bool) else str(level) for name, level in wanted.items()}
-    strata = [output.strata.of(s) for s in range(len(output.strata))] if output.strata else []
-    if len(found := [s for s, levels in enumerate(strata) if labels.items() <= levels.items()]) == 1:
+    strata = [output.strata.of(s) for s in range(len(output.strata))]
+    if len(found := [s for s, levels in enumerate(strata) if wanted.items() <= levels.items()]) == 1:
         return found[0]
-    calls = (", ".join(f"{name}={level!r}" for name, level in levels.items()) for levels in strata)
-    raise SpecError(
-        "This does not name one stratum.", f"Give {listing(calls, 'or', most=6)}." if strata else "It has none."
-    )
+    raise SpecError("This does not name one stratum.", _choices(strata))
 
 
-def _symbol(term: str) -> str:
-    return _SYMBOLS.get(term.casefold(), term)
-
-
-def _freedom(df: float) -> str:
-    return "∞" if math.isinf(df) else f"{df:.2f}".removesuffix(".00")
-
-
-def _test(row: Row, table: Table, output: Output) -> list[str]:
-    """`t(55.31) = −1.92` and `p = .061`, as far as the row has them."""
-    parts = []
-    if "statistic" in row:
-        symbol = "χ²" if re.search("(X|chi)-squared", table.statistic) else table.statistic.replace("-squared", "²")
-        df = ", ".join(_freedom(row[name]) for name in ("df", "df2") if name in row)
-        symbol = "statistic" if symbol == "Statistic" else symbol
-        value = f"{row['statistic']:z.2f}".replace("-", "−")
-        parts.append(f"{symbol}({df}) = {value}" if df and symbol != "z" else f"{symbol} = {value}")
-    if "p" in row:
-        one_sided = output.alternative != "two_sided" and not table.two_sided and table.name == "estimates"
-        parts.append(p_text(row["p"]) + " (one-tailed)" * one_sided)
-    return parts
-
-
-def _effect(output: Output, stratum: int | None, source: str | None = None) -> list[str]:
-    """The first effect size; in a factorial design, that of this term."""
-    for row in _rows(table := output.table("effects"), stratum):
-        if table and "estimate" in row and row.get("source", source) == source:
-            name = _symbol(
-                row["term"].removeprefix(f"{source} (").removesuffix(")") if "source" in row else row["term"]
-            )
-            return [f"{name} = {figure(row['estimate'], bool(_BOUNDED.search(name)))}"]
-    return []
-
-
-def _clauses(output: Output, stratum: int | None) -> Iterator[str]:
-    tests, estimates, fit = (output.table(name) for name in ("tests", "estimates", "fit"))
-    rows = [row for row in _rows(estimates, stratum) if "estimate" in row]
-    omnibus = [row for row in _rows(tests, stratum) if "p" in row]
-    one_comparison = rows and "p" in rows[0] and _is_one_comparison(rows)
-    if tests and omnibus and not one_comparison:
-        for row in omnibus[:_MOST]:
-            effect = _effect(output, stratum, row.get("term")) if len(omnibus) == 1 or _has_sources(output) else []
-            if len(rows) == 1 and estimates and "p" not in rows[0]:
-                effect = [f"{_symbol(rows[0]['term'])} = {_estimate(rows[0], estimates, output)}"]
-            about = (
-                f"{'by' if re.search('squared|test|ratio', row['term']) else 'for'} {row['term']}"
-                if "term" in row
-                else "overall"
-            )
-            yield ", ".join([about, *_test(row, tests, output), *effect])
-    elif estimates and rows:
-        rows = [row for row in rows if not re.search(r"\(Intercept\)$|\w\|\w", str(row.get("term")))] or rows
-        for place, row in enumerate(rows[:_MOST]):
-            tested = _test(row, estimates, output) if place == 0 or not _is_one_comparison(rows) else []
-            effect = _effect(output, stratum) if len(rows) == 1 else []
-            value = f"{_subject(row, estimates, len(rows), fit is not None)} was {_estimate(row, estimates, output)}"
-            yield ", ".join([value + _against(estimates) * (place == 0), *tested, *effect])
-        for row in _rows(fit, stratum):
-            explained = [f"R² = {figure(row['r_squared'], bounded=True)}"] if "r_squared" in row else []
-            if fit and "p" in row:
-                yield ", ".join(["for the model", *explained, *_test(row, fit, output)])
-    else:
-        yield from _other_clauses(output, stratum)
-
-
-def _has_sources(output: Output) -> bool:
-    return (effects := output.table("effects")) is not None and "source" in effects.columns
-
-
-def _is_one_comparison(rows: Sequence[Row]) -> bool:
-    """One difference, perhaps with its ratios, rather than the pairs of many groups."""
-    return all(row.get("term") in ("risk ratio", "odds ratio") for row in rows[1:])
-
-
-def _subject(row: Row, table: Table, count: int, is_model: bool) -> str:
-    if "term" not in row:
-        return "the estimate"
-    term = str(row["term"])
-    if is_model:
-        return f"the coefficient of {term}"
-    if table.hypothesis is None or (count > 1 and term.endswith("ratio")):
-        return f"the {term}" if term.endswith("ratio") else f"the estimate for {term}"
-    quantity = table.hypothesis.quantity
-    if quantity in ("rho", "tau"):
-        quantity = f"rank correlation ({quantity})"
-    return f"the {quantity}" if term in quantity else f"the {quantity} of {term.replace(', ', ' and ')}"
-
-
-def _against(table: Table) -> str:
-    null = table.hypothesis.null if table.hypothesis else 0
-    return f", tested against {null:g}".replace("-", "−") if null else ""
-
-
-def _other_clauses(output: Output, stratum: int | None) -> Iterator[str]:
-    """For a verb: its tests, or its means and SDs."""
-    for table in output.blocks:
-        for row in _rows(table, stratum)[:_MOST] if table.name != "strata" else ():
-            label = ", ".join(cell for cell in row.values() if isinstance(cell, str))
-            if "p" in row:
-                yield ", ".join(filter(None, [label and f"for {label}", *_test(row, table, output)]))
-            elif {"mean", "sd"} <= row.keys():
-                yield f"for {label}, M = {figure(row['mean'])}, SD = {figure(row['sd'])}"
-
-
-def sentence(output: Output) -> str:
-    """It states what was found and claims no more: whether a p-value is small enough is for the author to say."""
-    sizes, across = output.table("sizes"), output.table("strata")
-    said: list[tuple[str, list[str]]] = []
-    if output.strata is None or sizes is None or sizes.stratum is None:
-        said.append(("", list(_clauses(output, None))))
-    elif len(sizes) <= 4 or across is None:
-        said += [
-            (f"With {output.strata.label(s)}, ", list(_clauses(output, s))) for s in sizes.stratum.tolist()[:_MOST]
-        ]
-    if across and sizes:
-        rows = [row for row in _rows(across) if "p" in row]
-        rows = [row for row in rows if row["term"] != "(Intercept)"] or rows
-        tests = [", ".join([f"for {row['term']}", *_test(row, across, output)]) for row in rows[:_MOST]]
-        said.append((f"In the test of a difference between the {len(sizes):,} strata, ", tests))
-    texts = [lead + "; ".join(clauses) for lead, clauses in said if clauses]
-    if not texts:
-        raise SpecError(f"`{output.method}` has no estimate or test to put in a sentence.", "Use its tables.")
-    source = ", ".join([output.title, *[f"N = {output.n or 0:,}"] * (output.n is not None)])
-    return ". ".join(text[0].upper() + text[1:] for text in texts) + f" ({source})."
+def _choices(places: list[dict[str, str]]) -> str:
+    calls = [", ".join(f"{name}={level!r}" for name, level in levels.items()) for levels in places if levels]
+    return f"Give {listing(calls, 'or', most=6)}." if calls else "Give its term alone."

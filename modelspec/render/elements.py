@@ -1,8 +1,11 @@
 """What every writer must be able to print. All text is plain: a writer escapes it for its format."""
 
+import re
 from typing import Literal, NamedTuple
 
 from modelspec.results.blocks import Figure
+
+_UNITS = re.compile(r"(?!<1e)[(\[]?[-<]?\d+(,\d+)*")
 
 
 class Heading(NamedTuple):
@@ -33,9 +36,11 @@ class Grid(NamedTuple):
         return list(zip(*self.columns, strict=True))
 
     def fractions(self, place: int) -> list[int]:
-        """How many characters each cell of a column lacks after its decimal point, for the points to line up."""
-        tails = [len(text) - text.index(".") if "." in text else 0 for text in self.columns[place]]
-        return [max(tails) - tail if tail and self.numeric[place] else 0 for tail in tails]
+        """How many characters each cell of a column lacks at its end, for the units' digits to line up."""
+        units = (self.numeric[place] and _UNITS.match(text) for text in self.columns[place])
+        tails = [len(found.string) - found.end() if found else None for found in units]
+        longest = max(filter(None, tails), default=0)
+        return [0 if tail is None else longest - tail for tail in tails]
 
 
 class Notes(NamedTuple):

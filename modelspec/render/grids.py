@@ -7,7 +7,8 @@ from modelspec.render import numbers
 from modelspec.render.elements import Grid
 from modelspec.results.blocks import Output, Table
 
-MOST_ROWS = Table.most_rows
+_CRITERIA = ("aic", "bic", "log_likelihood")  # read by their differences
+_OPTIONAL = ("df", "df2", "p_exact")  # where a test has none, nothing is missing
 _SCALE = ("estimate", "se", "lower", "upper")  # columns in the same unit share their decimals
 _HEADERS = {
     "term": "",
@@ -15,6 +16,9 @@ _HEADERS = {
     "estimate": "Estimate",
     "se": "Std. Error",
     "sd": "SD",
+    "df_residual": "Res. df",
+    "aic": "AIC",
+    "bic": "BIC",
     "r_squared": "R-squared",
     "adj_r_squared": "Adj. R-squared",
     "winsorized_sd": "Winsorized SD",
@@ -54,24 +58,27 @@ def grid(table: Table, columns: Mapping[str, Sequence[Any]], total: int, output:
     rows = len(next(iter(columns.values())))
     values = {name: _as_numbers(column) for name, column in columns.items()}
     scale = [name for name in _SCALE if values.get(name) is not None]
-    leading = [value for name in ("estimate", "se") for value in values.get(name) or ()]
-    shared = numbers.column([value for name in scale for value in values[name] or ()], leading=leading)
+    shared = _on_one_scale({name: values[name] or [] for name in scale})
     entries: list[tuple[str, Sequence[str], bool]] = []
     for place, (name, column) in enumerate(columns.items()):
         numeric = values[name]
+        if place > strata and name not in ("estimate", "p") and all(each is None or each != each for each in column):
+            continue
         if numeric is None:
             texts = [cell(value) for value in column]
         elif isinstance(table.decimals, Mapping) and name in table.decimals:
             texts = numbers.fixed(numeric, table.decimals[name])
         elif name in scale:
-            texts = shared[scale.index(name) * rows :][:rows]
+            texts = shared[name]
+        elif name in _CRITERIA:
+            texts = numbers.fixed(numeric, 2)
         elif is_p(name):
             texts = [numbers.p_value(p) for p in numeric]
         elif name == "statistic":
             texts = numbers.fixed(numeric, 3)
         else:
             texts = numbers.column(numeric)
-        if table.blanks:
+        if table.blanks or name in _OPTIONAL:
             texts = ["" if numeric and text == numbers.MISSING else text for text in texts]
         right = numeric is not None or name in table.formatted
         entries.append((name if place < strata else header(name, table, output), texts, right))
@@ -80,6 +87,21 @@ def grid(table: Table, columns: Mapping[str, Sequence[Any]], total: int, output:
     footer = f"... and {total - rows:,} more rows, which JSON and result.tables hold." if total > rows else ""
     headers, cells, kinds = zip(*entries, strict=True)
     return Grid(table.title, headers, tuple(map(tuple, cells)), kinds, footer)
+
+
+def _on_one_scale(columns: Mapping[str, Sequence[float]]) -> dict[str, list[str]]:
+    """Rows share their decimals. Where that takes exponents they are in different units, and each has its own."""
+
+    def texts(rows: Sequence[Sequence[float]]) -> list[str]:
+        leading = [v for row in rows for name, v in zip(columns, row, strict=True) if name in ("estimate", "se")]
+        return numbers.column([value for row in rows for value in row], leading=leading)
+
+    rows = list(zip(*columns.values(), strict=True))
+    found = texts(rows)
+    if any("e" in text for text in found):
+        own = [text for row in rows for text in texts([row])]
+        found = found if any("e" in text for text in own) else own
+    return {name: found[place :: len(columns)] for place, name in enumerate(columns)}
 
 
 def _as_numbers(column: Sequence[Any]) -> list[float] | None:

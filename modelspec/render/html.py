@@ -6,6 +6,7 @@ from functools import cache
 from html import escape
 from importlib import resources
 
+from modelspec.render.controls import harmless
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes, Paragraph, Run, runs_of
 
 # The page can load nothing and run nothing.
@@ -46,7 +47,7 @@ def page(elements: Sequence[Element], title: str, footer: Sequence[str]) -> str:
 
 
 def _blocks(elements: Sequence[Element]) -> str:
-    return "\n".join(map(_block, elements))
+    return harmless("\n".join(map(_block, elements)))
 
 
 def _runs(runs: Sequence[Run]) -> str:

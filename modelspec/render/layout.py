@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.errors import plural
+from modelspec.errors import listing, plural
 from modelspec.render import grids, numbers
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes
 from modelspec.results.blocks import Output, Table
 from modelspec.results.export import cells, stratum_columns
 
 _IN_FULL = 4  # more strata than this print as compact tables
+_MAIN = ("estimates", "effects", "ratios", "fit")  # which are these, and the tests
 _RELATIONS = {"two_sided": "not equal to", "less": "less than", "greater": "greater than"}
 
 
@@ -21,7 +22,7 @@ def lay_out(output: Output, console: bool = False) -> list[Element]:
     """On a `console` a single test takes the layout of R's `htest`; in a document it is a table like any other."""
     elements: list[Element] = [Heading(output.title), Fields(tuple(_fields(output)))] if output.title else []
     tables = [table for table in output.blocks if table.shown != () and len(table)]
-    sizes = output.table("sizes")
+    sizes, hidden = output.table("sizes"), []
     if output.strata and sizes and sizes.stratum is not None and len(output.strata) <= _IN_FULL:
         for stratum, n in zip(sizes.stratum.tolist(), cells(sizes.columns["n"]), strict=True):
             elements.append(Heading(f"{output.strata.label(stratum)}  (n = {n:,.0f})", level=2))
@@ -30,12 +31,13 @@ def lay_out(output: Output, console: bool = False) -> list[Element]:
         tables = [table for table in tables if table.stratum is None]
         elements += [Heading("All strata", level=2)] * bool(tables)
     elif output.strata and output.table("estimates"):
-        tables = [
-            _with_sizes(t, sizes) for t in tables if t.name == "estimates" or t.stratum is None or "p" in t.columns
-        ]
+        hidden = [t.name for t in tables if t.name not in _MAIN and t.stratum is not None and "p" not in t.columns]
+        tables = [_with_sizes(table, sizes) for table in tables if table.name not in hidden]
     elements += [element for table in tables for element in _show(table, output, console)]
     if any(isinstance(each, Grid) and _is_starred(each) for each in elements):
         elements.append(Lines((numbers.LEGEND,), small=True))
+    if hidden:
+        elements.append(Lines((f"JSON and result.tables also hold each stratum's {listing(hidden)}.",), small=True))
     elements += [*map(Listing, output.listings.values()), *output.figures]
     return elements + [Notes(output.notes)] * bool(output.notes)
 
@@ -91,6 +93,9 @@ def _show(table: Table, output: Output, console: bool) -> list[Element]:
         return [Lines(tuple(_sentences(table.lines, row) if table.lines else _htest(table, row, output)))]
     strata = {name: list(labels) for name, labels in stratum_columns(table, output.strata).items()}
     shown = {name: columns[name] for name in table.shown or columns if name in columns}
+    if strata and total == len(table) > 1 and len(set(shown.get("term", ()))) == 1:  # said once, and not in every row
+        term = shown.pop("term")[0]
+        table = replace(table, title=f"{table.title}, {term}" if table.title else term)
     if single and table.hypothesis and not table.title:
         what = table.hypothesis.quantity.removesuffix(f" ({columns.get('term', [''])[0]})")
         table = replace(table, title=what[:1].upper() + what[1:])

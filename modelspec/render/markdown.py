@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from modelspec.render.controls import harmless
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes, Paragraph, Run, runs_of
 
 
@@ -16,7 +17,7 @@ def escape(text: str) -> str:
 
 
 def write(elements: Sequence[Element]) -> str:
-    return "\n\n".join(map(_block, elements))
+    return harmless("\n\n".join(map(_block, elements)))
 
 
 def _fenced(text: str, least: int) -> str:

@@ -1,18 +1,17 @@
 """Plain text, as R would print it."""
 
-import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from modelspec.render.controls import harmless
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes, Paragraph
 
 WIDTH = 80
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a level must not be able to steer the terminal
 
 
 def write(elements: Sequence[Element]) -> str:
-    return _CONTROL.sub(" ", "\n\n".join("\n".join(line.rstrip() for line in _lines(each)) for each in elements))
+    return harmless("\n\n".join("\n".join(line.rstrip() for line in _lines(each)) for each in elements))
 
 
 def _lines(element: Element) -> Iterator[str]:
@@ -69,7 +68,6 @@ def _grid(grid: Grid) -> Iterator[str]:
     columns = [_pad(grid, place) for place in range(len(grid.columns))]
     labels = grid.numeric.index(True) if any(grid.numeric) else len(columns)
     widths = [_width(column[0]) for column in columns]
-    gap = "  " if sum(widths) + 2 * len(widths) - 2 <= WIDTH else " "
     panels: list[list[int]] = [list(range(labels))]
     for place in range(labels, len(columns)):
         # The stars stay with their p-values, and the ends of an interval with each other.
@@ -80,6 +78,7 @@ def _grid(grid: Grid) -> Iterator[str]:
             panels.append(list(range(labels)))
         panels[-1].append(place)
     for panel in panels:
+        gap = "  " if sum(widths[place] + 2 for place in panel) - 2 <= WIDTH else " "
         yield from (gap.join(row) for row in zip(*(columns[place] for place in panel), strict=True))
     if grid.footer:
         yield grid.footer

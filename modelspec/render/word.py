@@ -52,7 +52,8 @@ def _add(made: Any, element: Element) -> None:
                 (Run("\n" * bool(k) + f"{a}: ", italic=True), Run(b, code=a == "Call"))
                 for k, (a, b) in enumerate(items)
             )
-            _fill(made.add_paragraph(), [run for line in lines for run in line], 9.5)
+            fields = [run for line in lines for run in line]
+            _fill(made.add_paragraph(), fields, 9.5).paragraph_format.keep_with_next = True
         case Lines(texts, small):
             _fill(made.add_paragraph(), [Run("\n".join(texts))], 8 if small else None)
         case Notes(notes):

@@ -8,7 +8,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.data import files, readers
 from modelspec.data.batched import Batched
-from modelspec.data.columns import Labels
+from modelspec.data.columns import Column, Labels
 from modelspec.data.dataset import Dataset, of_columns
 from modelspec.data.settings import Settings
 from modelspec.design.evaluate import evaluate
@@ -18,6 +18,7 @@ from modelspec.methods.options import Option, argument, boolean, choice, integer
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Call, Name, Node, Text
 from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.inventory import kind_of
 
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "": " ", "comma": ",", "semicolon": ";", "point": "."}
 
@@ -119,6 +120,14 @@ def data(
     return output
 
 
+def _kind(column: Column) -> str:
+    """As the planner sees it, and as `list` names it."""
+    kind = kind_of(column)
+    if isinstance(column, Labels) and kind != "binary":
+        return f"{kind}, {plural(len(column.used().levels), 'level')}"
+    return f"{kind} (date)" if column.kind == "date" else kind
+
+
 def _summary(request: Request, table: Dataset) -> Output:
     if isinstance(table, Batched) and table.is_large(len(table)):
         head = table.head(list(table))
@@ -130,12 +139,11 @@ def _summary(request: Request, table: Dataset) -> Output:
     missing: list[float] = []
     faults = []
     for name in table:
-        kind, count = "text, many levels", np.nan
+        kind, count = "factor, many levels", np.nan
         try:
             if not table.costly(name):
                 column = table[name]
-                levels = f", {plural(len(column.levels), 'level')}" if isinstance(column, Labels) else ""
-                kind, count = column.kind + levels, int(np.count_nonzero(column.missing()))
+                kind, count = _kind(column), int(np.count_nonzero(column.missing()))
         except DataError as fault:
             kind = "unreadable"
             faults.append(f"{fault.cause} {fault.mend}")

@@ -64,7 +64,12 @@ def _of_residuals(request: Request, analysis: Analysis) -> Output:
             return found
         return replace(found, notes=[*found.notes, note])
 
-    heading = Output(request.statement.text, "normality", _TITLE, facts={"Of": f"residuals of {analysis.output.spec}"})
+    heading = Output(
+        request.statement.text,
+        "normality",
+        _TITLE,
+        facts={"Of": f"residuals of {analysis.plan.formula.label} ({analysis.output.title})"},
+    )
     return output_of(heading, whole, stack.looped(compute, whole))
 
 

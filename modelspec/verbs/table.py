@@ -1,6 +1,5 @@
 """`table`: models side by side, for publication."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
@@ -141,12 +140,8 @@ def _decimals(term: str, entries: list[Entry], digits: int | None) -> int:
 
 
 def _column(entry: Entry, decimals: Mapping[str, int], measured: Sequence[str], show: str) -> list[str]:
-    """Cells of one width, in which the units' digits stand in line."""
     texts = [text for term, places in decimals.items() for text in _cells(entry.rows.get(term), show, places)]
-    texts += [_measure(name, entry.measures.get(name, np.nan)) for name in measured]
-    heads = [len(text) - len(re.sub(r"^[(\[]?[-<]?(\d+(,\d+)*|NA|Inf)", "", text)) for text in texts]
-    texts = [" " * (max(heads) - head) + text for head, text in zip(heads, texts, strict=True)]
-    return [text.ljust(max(map(len, texts))) for text in texts]
+    return texts + [_measure(name, entry.measures.get(name, np.nan)) for name in measured]
 
 
 def _cells(row: Mapping[str, float] | None, show: str, decimals: int) -> tuple[str, str]:

@@ -96,6 +96,11 @@ def test_the_bottom_line_fits_nothing(adviser, monkeypatch, line, said):
     assert said in " ".join(hint(line, adviser))
 
 
+@pytest.mark.parametrize("line", ["explain y ~ arm", "sensitivity y ~ arm, ci=0.9", "simulate y ~ arm, n=20, reps=100"])
+def test_the_bottom_line_names_the_method_after_a_verb_on_specs(adviser, line):
+    assert hint(line, adviser)[0] == "Welch Two Sample t-test"
+
+
 def test_every_beginning_of_a_line_can_be_advised_on_and_highlighted(adviser):
     script = """a = log(y) ~ relevel(arm, "treated") * `body mass` | site, where=dose %in% c('d1', "\\""), # why
         boot=t(99)\n~ x + y, given=z\nmeans m2 ~ dose, at=grid(x=[1, 2])\nlet = ,, )) event= ( == \ndata \"\"\"\nx"""

@@ -49,7 +49,7 @@ def test_the_input_is_never_the_output(folder):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["run"], ["run", "a", "-e", "b"], ["run", "-e", "show 1", "-o", "a.pdf"], ["go"]]
+    "arguments", [["run"], ["run", "a", "-e", "b"], ["run", "-e", "show 1", "-o", "a.pdf"], ["go"], ["run", "d.csv"]]
 )
 def test_a_wrong_command_line_exits_with_2(arguments):
     with pytest.raises(SystemExit, match="2"):
@@ -97,3 +97,11 @@ def test_help_and_a_syntax_error_import_no_pandas(arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "modelspec.cli.main" in imported
     assert not imported & {"pandas", "scipy.stats", "formulaic", "matplotlib", "prompt_toolkit"}
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_level_in_an_error_cannot_steer_the_terminal(command, folder, capsys):
+    (folder / "e.csv").write_text("y,g\n" + "1,a\n" * 99 + "2,\x1b[2J\n")
+    assert main([command, "-e", 'y ~ relevel(g, "z")', "--data", "e.csv"]) == 1
+    shown = "".join(capsys.readouterr())
+    assert "[2J" in shown and "\x1b" not in shown

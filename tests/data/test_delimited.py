@@ -259,7 +259,7 @@ def test_any_text_gives_a_table_or_a_data_error(read, content):
 def test_data_lists_a_damaged_column_and_a_spec_refuses_it():
     session = modelspec.Session()
     shown = session.run('data """\n  x;y;z\n  1;2,5;1\n  2;3;oops\n  4;7;3\n  """').to_dict()
-    assert [row["kind"] for row in shown["tables"]["columns"]] == ["number", "number", "unreadable"]
+    assert [row["kind"] for row in shown["tables"]["columns"]] == ["numeric", "numeric", "unreadable"]
     assert "'oops' in row 3" in shown["notes"][0]
     assert session.run("y ~ 1").to_dict()["tables"]["estimates"][0]["estimate"] == pytest.approx(12.5 / 3)
     with pytest.raises(DataError, match="'oops' in row 3"):

@@ -68,3 +68,52 @@ def test_one_estimate_goes_into_a_sentence():
     assert f"{slope} or {slope:.1f}" == "−9.08, 95% CI [−11.85, −6.32] or -9.1"
     with pytest.raises(modelspec.Error, match="am='0'"):
         result.estimate("wt")
+
+
+def test_a_long_sentence_says_what_it_leaves_out():
+    data = {"y": [k * k % 17 for k in range(90)], "g": [f"g{k % 15:02}" for k in range(90)], "h": ["a", "b", "c"] * 30}
+    assert "the tables hold the rest" in modelspec.run("y ~ g, method=ols", data).sentence()
+    assert "the other 3 of 15 strata" in modelspec.run("describe y | g", data).sentence()
+    assert "each stratum's own results" in modelspec.run("y ~ 1 | g", data).sentence()
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        # R: pwr.t.test(d = 0.5, power = 0.8); exp(coef(glm(am ~ wt, binomial, mtcars))); shapiro.test(mtcars$mpg)
+        ("power two_sample, effect=0.5, power=0.8", "64 cases in each group give a power of .80 to detect d = 0.50"),
+        ("power proportion, margin=0.03", "1,068 cases give a 95% margin of error of 0.03"),
+        ("am ~ wt", "OR = 0.02"),
+        ("am ~ wt", "event: am = 1"),
+        ("normality mpg", "W = 0.95, p = .123"),
+        ("m = mpg ~ factor(cyl), method=ols\nmeans m ~ cyl", "p < .001 (Tukey-adjusted)"),
+        ("predict mpg ~ wt, at=grid(wt=3)", "The estimate at wt = 3 was 21.25"),
+        ("validate mpg ~ wt, folds=loo", "On the rows left out, RMSE = 3.20"),
+    ],
+)
+def test_a_sentence_says_what_its_numbers_are_of(spec, words):
+    assert words in modelspec.run(spec, DATA / "datasets-mtcars.csv").sentence()
+
+
+def test_an_estimate_that_is_not_singled_out_is_refused():
+    """R: predict(lm(mpg ~ factor(cyl) * factor(am), mtcars), data.frame(cyl = 4, am = 1))"""
+    result = modelspec.run("m = mpg ~ factor(cyl) * factor(am)\nmeans m ~ cyl | am", DATA / "datasets-mtcars.csv")
+    assert result.estimate("4", am=1).estimate == pytest.approx(28.075)
+    with pytest.raises(modelspec.Error, match="am='0'"):
+        result.estimate("4")
+
+
+def test_many_strata_keep_effect_sizes_and_aic_and_name_what_is_not_printed():
+    data = {"y": [k * k % 17 for k in range(120)], "g": ["a", "b"] * 60, "s": [k // 20 for k in range(120)]}
+    compared, modelled = (str(modelspec.run(f"y ~ g | s{more}", data)) for more in ("", ", family=poisson"))
+    assert "Cohen's d" in compared and "each stratum's groups" in compared
+    assert modelled.count("AIC") == 1 and "Rate ratios, gb:" in modelled
+
+
+def test_a_test_without_degrees_of_freedom_shows_no_na():
+    assert "NA" not in str(modelspec.run("normality mpg", DATA / "datasets-mtcars.csv"))
+
+
+def test_the_table_of_models_is_aligned_in_documents_too():
+    result = modelspec.run("table mpg ~ wt", DATA / "datasets-mtcars.csv")
+    assert r"32\phantom{0000000}" in result.to_latex() and "32" + "&numsp;" * 7 in result.to_html()

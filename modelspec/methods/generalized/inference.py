@@ -188,4 +188,10 @@ def fit_table(
         "AIC: {aic}",
         f"Likelihood-ratio test{caveat}: {{statistic}} on {{df}} DF,  p-value: {{p}}",
     )
-    return Table("fit", row, "Fit", "X-squared", lines=lines[model.kind != "glm" :], two_sided=True)
+    # Many strata print as a grid, which has room for these alone.
+    spread = ("theta",) if theta else ("dispersion",) * (model.kind == "glm" and model.family.dispersed)
+    shown = (*spread, "deviance", "df_residual", "aic", "statistic", "df", "p")
+    headers = {"deviance": "Deviance", "statistic": "LR X-squared"}
+    return Table(
+        "fit", row, "Fit", "X-squared", lines=lines[model.kind != "glm" :], shown=shown, headers=headers, two_sided=True
+    )
