@@ -212,10 +212,10 @@ def _power(output: Output, stratum: int | None) -> list[str]:
                 f"{name} = {row[name]:g}" for name in ("proportion", "sigma", "population") if name in row
             )
             return f"{size} give a {percent(row['level'])}% margin of error of {row['margin']:g}, given {assumed}"
-        power, effect = figure(row.get("power_rounded", row["power"]), bounded=True), figure(row["effect"])
+        name = re.split("[, ]", output.facts["Effect"])[0]
+        power, effect = figure(row.get("power_rounded", row["power"]), bounded=True), figure(row["effect"], name == "r")
         alpha = f"{row['alpha']:.3g}".removeprefix("0")
         tails = {"two-sided": ", two-tailed", "one-sided": ", one-tailed"}.get(output.facts.get("Test", "")[:9], "")
-        name = re.split("[, ]", output.facts["Effect"])[0]
         return f"{size} give a power of {power} to detect {name} = {effect} at α = {alpha}{tails}"
 
     return _capped(map(clause, rows_of(output.table("power"))))

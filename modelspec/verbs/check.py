@@ -80,7 +80,7 @@ def faults(sources: Iterable[Source], workspace: Workspace) -> Iterator[Error]:
 
 
 def _copy(workspace: Workspace) -> Workspace:
-    return Rehearsal(**vars(workspace.snapshot()) | {"outputs": {**workspace.outputs}, "shown": workspace.shown})
+    return Rehearsal(**vars(replace(workspace.snapshot(), outputs={**workspace.outputs}, shown=workspace.shown)))
 
 
 def _uses(statement: Statement) -> set[str]:
