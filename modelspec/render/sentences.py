@@ -27,6 +27,7 @@ _STATISTICS = {
 def sentence(output: Output) -> str:
     """It states what was found and claims no more: whether a p-value is small enough is for the author to say."""
     clauses, sizes, across = _VERBS.get(output.method, _clauses), output.table("sizes"), output.table("strata")
+    across = across if across and "p" in across.columns else None  # `simulate` gives that test's rates instead
     said: list[tuple[str, Iterable[str]]] = []
     rest = ""
     fitted = sizes.stratum.tolist() if sizes and sizes.stratum is not None else range(len(output.strata or ()))

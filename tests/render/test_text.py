@@ -74,6 +74,7 @@ def test_a_long_sentence_says_what_it_leaves_out():
     data = {"y": [k * k % 17 for k in range(90)], "g": [f"g{k % 15:02}" for k in range(90)], "h": ["a", "b", "c"] * 30}
     assert "the tables hold the rest" in modelspec.run("y ~ g, method=ols", data).sentence()
     assert "the other 3 of 15 strata" in modelspec.run("describe y | g", data).sentence()
+    assert "With g = g00" in modelspec.run("simulate y ~ 1 | g, n=5, reps=100", data).sentence()
     assert "each stratum's own results" in modelspec.run("y ~ 1 | g", data).sentence()
 
 
