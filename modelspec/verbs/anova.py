@@ -34,7 +34,7 @@ from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.fitted import Fitted, subject
 
 
-@verb("anova", "anova m, ss=2", subjects=(0, 20), passes=None)
+@verb("anova", "anova m, ss=2", subjects=(0, 20), passes=None, fits="model")
 def anova(request: Request, *, ss: SquaresType = 2) -> Output:
     """Tests each term of a model: by F for least squares, by likelihood ratio for a GLM, and by Wald's test where
     the model has robust or resampled standard errors."""

@@ -28,16 +28,6 @@ from modelspec.verbs.workspace import Workspace
 
 _LAST = ""  # stands for the last model among the names that a statement makes or uses
 _EXPRESSIONS = ("where", "weights", "freq", "id", "given")  # options that name columns
-_ROLES = {
-    "runs": ("data", "let", "set", "show", "power", "explain", "help", "list"),
-    "variables": ("describe", "fit", "normality", "outliers"),
-    "model": ("anova", "diagnose", "predict", "select", "test", "validate"),
-    "focus": ("means", "slopes", "margins"),
-}
-
-
-def _role(statement: Statement) -> str:
-    return next((role for role, names in _ROLES.items() if statement.verb in names), "specs")
 
 
 class Rehearsal(Workspace):
@@ -157,7 +147,7 @@ def _rehearse(statement: Statement, workspace: Workspace) -> None:
         subject = spec_subject(statement, workspace)
         again = None if statement.options else workspace.outputs.get(subject.label)
         answer = again or workspace.analysis(subject, statement.options, statement.text)
-    elif _role(statement) == "runs":
+    elif verbs()[statement.verb].fits == "nothing":
         answer = verbs()[statement.verb].run(statement, workspace)
     else:
         answer = _rehearse_verb(verbs()[statement.verb].request(statement, workspace))
@@ -166,7 +156,7 @@ def _rehearse(statement: Statement, workspace: Workspace) -> None:
 
 
 def _rehearse_verb(request: Request) -> Answer:
-    statement, role = request.statement, _role(request.statement)
+    statement = request.statement
     verb, output = verbs()[statement.verb or ""], Output(statement.text, statement.verb or "")
     own = {
         k: read(p.option, statement.options[k], request.scope)
@@ -178,7 +168,7 @@ def _rehearse_verb(request: Request) -> Answer:
         if plot.result_of(request) is None:
             plot.choose(request, own.get("kind"))
         return output if statement.name else None
-    if role == "variables" and (verb.passes is not None or not is_model(request)):
+    if verb.fits == "variables" and (verb.passes is not None or not is_model(request)):
         variables = variables_of(request)
         for node in variables.nodes:
             # The data may fail one variable, and the others go on.
@@ -189,7 +179,7 @@ def _rehearse_verb(request: Request) -> Answer:
     refuse_unknown_options(request)
     if verb.name == "predict" and request.scope:  # its data= says where to predict
         request = replace(request, options={name: each for name, each in request.options.items() if name != "data"})
-    formula = request.subjects[0] if role == "focus" and request.subjects else None
+    formula = request.subjects[0] if verb.fits == "focus" and request.subjects else None
     if isinstance(formula, Formula) and names_a_model(formula, request):
         request = replace(
             request, statement=replace(statement, subjects=(formula.response,) if formula.response else ())
@@ -198,7 +188,7 @@ def _rehearse_verb(request: Request) -> Answer:
         formula = None
     first, *_ = [request.analysis(place) for place in range(max(len(request.subjects), 1))]
     frame = first.plan.frame
-    if role in ("model", "focus"):
+    if verb.fits in ("model", "focus"):
         need_model(first.plan, verb.name)
     if isinstance(formula, Formula):
         for node in (*expand(formula.terms, tuple(grid.inputs(frame))).variables, *formula.strata):

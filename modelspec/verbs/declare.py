@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from modelspec.syntax.nodes import Formula, Keyword, Name, Node, Statement
 from modelspec.verbs.workspace import Workspace
 
 Answer = Output | Analysis | None  # an Analysis can be named, and becomes the last model
+# What `check` must rehearse: nothing, so it runs the verb; variables; any specs; a model; a model and `~ a | b`.
+Fits = Literal["nothing", "variables", "specs", "model", "focus"]
 F = TypeVar("F", bound=Callable[..., Answer])
 
 
@@ -57,6 +59,7 @@ class Verb:
     subjects: tuple[int, int]  # the fewest and the most
     passes: tuple[str, ...] | None  # options beyond its own that it reads from the request; None for any
     nameable: bool
+    fits: Fits
 
     @property
     def help(self) -> str:
@@ -127,9 +130,10 @@ def verb(
     subjects: tuple[int, int] = (0, 1),
     passes: tuple[str, ...] | None = (),
     nameable: bool = False,
+    fits: Fits = "specs",
 ) -> Callable[[F], F]:
     def declare(compute: F) -> F:
-        _VERBS[name] = Verb(compute, name, usage, subjects, passes, nameable)
+        _VERBS[name] = Verb(compute, name, usage, subjects, passes, nameable, fits)
         return compute
 
     return declare

@@ -45,7 +45,7 @@ _HEADERS = {
 }
 
 
-@verb("describe", "describe x + y | g", passes=(*PASSES, "weights"))
+@verb("describe", "describe x + y | g", passes=(*PASSES, "weights"), fits="variables")
 def describe(request: Request, *, quantiles: Quantiles = 7, trim: Share = 0.2) -> Output:
     """Summarises variables, or alone every column: moments, quartiles and robust measures of numbers and dates, and
     the counts, shares, mode and diversity of factors."""

@@ -40,7 +40,7 @@ _HEADERS = {
 Doubts = dict[str, str]  # a few words for the verdict, and the note that says what to do
 
 
-@verb("diagnose", "diagnose m", passes=None)
+@verb("diagnose", "diagnose m", passes=None, fits="model")
 def diagnose(request: Request) -> Output:
     """Checks a model's form, spread, independence, normality and collinearity, and lists the rows that weigh most.
     The table `rows` holds every row's residuals, leverage, Cook's D, DFFITS, COVRATIO and DFBETAS."""

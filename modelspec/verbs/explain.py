@@ -17,7 +17,7 @@ from modelspec.verbs.r_code.script import script
 _ROLES = {"id": "subject", "se": "cluster"}
 
 
-@verb("explain", "explain y ~ x", passes=None)
+@verb("explain", "explain y ~ x", passes=None, fits="nothing")
 def explain(request: Request) -> Output:
     """Gives the plan without running it: the kinds of the variables, the method, why, what it estimates and assumes,
     its rivals, and a complete R script for the same analysis."""

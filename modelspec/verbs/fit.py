@@ -68,7 +68,7 @@ Draws = Annotated[
 ]
 
 
-@verb("fit", "fit x, dist=gamma", subjects=(1, 1), passes=(*PASSES, "seed"))
+@verb("fit", "fit x, dist=gamma", subjects=(1, 1), passes=(*PASSES, "seed"), fits="variables")
 def fit(request: Request, *, dist: Families = (), by: By = "likelihood", ci: Level = 0.95, draws: Draws = 0) -> Output:
     """Fits a distribution by maximum likelihood or by moments, and tests its fit. A list is ranked by AIC."""
     if not dist:

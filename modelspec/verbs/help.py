@@ -15,7 +15,7 @@ from modelspec.verbs.manual import Entries, Page
 _LABEL = 26  # a longer one stands on a line of its own
 
 
-@verb("help", "help y ~ g", passes=None)
+@verb("help", "help y ~ g", passes=None, fits="nothing")
 def help_(request: Request) -> Output:
     """Explains a verb, option, method or function; or, given a spec, the method that it gets and the options it takes.
 

@@ -41,7 +41,7 @@ class Equation(NamedTuple):
     places: list[int]
 
 
-@verb("test", "test m, hypothesis=[x == 0, z == 2 * w]", passes=None)
+@verb("test", "test m, hypothesis=[x == 0, z == 2 * w]", passes=None, fits="model")
 def test(
     request: Request, *, hypothesis: Hypotheses = (), ci: OwnLevel = None, alternative: Alternative = "two_sided"
 ) -> Output:

@@ -106,7 +106,7 @@ PARTS: dict[str, Callable[[Workspace], Table]] = {
 }
 
 
-@verb("list", "list models")
+@verb("list", "list models", fits="nothing")
 def list_(request: Request) -> Output:
     """Lists the tables, the current table's columns with their kinds, the named models and the defaults.
 

@@ -91,7 +91,7 @@ class Cells:
         return {name: fact for name, fact in facts.items() if fact}
 
 
-@verb("means", "means m ~ a | b", passes=None)
+@verb("means", "means m ~ a | b", passes=None, fits="focus")
 def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLevel = None) -> Output:
     """Gives a model's marginal means and their pairwise differences, with other factors averaged evenly and numbers at
     their means. The bar compares within the levels of another variable of the same fit."""
@@ -128,7 +128,7 @@ def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLe
     return fitted.report(request, "Estimated marginal means", work, level)
 
 
-@verb("slopes", "slopes m ~ x | g", passes=None)
+@verb("slopes", "slopes m ~ x | g", passes=None, fits="focus")
 def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLevel = None) -> Output:
     """Gives the slope of a model in one number, at each level of the variables after the bar, and the pairwise
     differences of those slopes. A curve's slope is taken at the mean of x, or where at= says."""

@@ -39,7 +39,7 @@ class Cases(NamedTuple):
         return frame_at(model.frame, of_columns({**self.inputs, name: values}, len(self.shares)))
 
 
-@verb("margins", "margins m ~ x", passes=None)
+@verb("margins", "margins m ~ x", passes=None, fits="focus")
 def margins(request: Request, *, ci: OwnLevel = None, alternative: Alternative = "two_sided") -> Output:
     """Gives the average effect of each variable on the response's scale: for a number the average derivative, and for
     a factor the change from setting every case to each level in turn. The bar averages within groups of cases."""

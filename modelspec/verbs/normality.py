@@ -24,7 +24,7 @@ from modelspec.verbs.variables import PASSES, each_variable, is_model, output_of
 _TITLE = "Tests of normality"
 
 
-@verb("normality", "normality x | g", passes=None)
+@verb("normality", "normality x | g", passes=None, fits="variables")
 def normality(request: Request) -> Output:
     """Tests whether variables, or the raw residuals of a spec, are normal: Shapiro-Wilk, Jarque-Bera,
     Kolmogorov-Smirnov (Lilliefors), Anderson-Darling and Pearson's chi-squared."""

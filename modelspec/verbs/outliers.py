@@ -34,7 +34,7 @@ Cutoff = Annotated[
 ]
 
 
-@verb("outliers", "outliers x | g", passes=None)
+@verb("outliers", "outliers x | g", passes=None, fits="variables")
 def outliers(request: Request, *, cutoff: Cutoff = None) -> Output:
     """Lists the rows of a variable that lie beyond `cutoff` scaled MADs from its median. For a regression, lists
     vertical outliers and good and bad leverage points, by LTS(0.25) residuals and MCD distances."""

@@ -49,7 +49,7 @@ Sigma = Annotated[float, Option("With margin=, the SD of one case or difference.
 Population = Annotated[float, Option("With margin=, the size of a finite population.", number(1), ("5000",))]
 
 
-@verb("power", "power two_sample, effect=0.5, power=0.8", subjects=(1, 1))
+@verb("power", "power two_sample, effect=0.5, power=0.8", subjects=(1, 1), fits="nothing")
 def power(
     request: Request,
     *,

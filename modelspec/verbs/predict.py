@@ -23,7 +23,7 @@ from modelspec.verbs.focus import At, column_name, settings
 Interval = Annotated[str, choice("An interval for the mean, or for one new case.", "confidence", "prediction")]
 
 
-@verb("predict", 'predict m, at=grid(x=[20, 30], g="a")', passes=None)
+@verb("predict", 'predict m, at=grid(x=[20, 30], g="a")', passes=None, fits="model")
 def predict(request: Request, *, at: At = None, interval: Interval = "confidence", ci: OwnLevel = None) -> Output:
     """Gives fitted values on the response's scale, with standard errors and intervals: at the points of at=, for the
     rows of the table that data= names, or else for the model's own rows."""

@@ -40,7 +40,7 @@ Holdout = Annotated[float | None, Option("The share of rows to test on, in place
 Seed = Annotated[int | None, SEED]
 
 
-@verb("validate", "validate m, folds=10", passes=None)
+@verb("validate", "validate m, folds=10", passes=None, fits="model")
 def validate(request: Request, *, folds: Folds = 10, holdout: Holdout = None, seed: Seed = None) -> Output:
     """Gives a model's error on the response's scale, on rows left out of the fit. Clusters are left out whole."""
     given = request.statement.options

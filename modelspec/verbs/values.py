@@ -16,7 +16,7 @@ from modelspec.syntax.nodes import Keyword, Node
 from modelspec.verbs.declare import Request, verb, verbs
 
 
-@verb("let", "let km = altitude / 1000", subjects=(0, 0), passes=None)
+@verb("let", "let km = altitude / 1000", subjects=(0, 0), passes=None, fits="nothing")
 def let(request: Request) -> None:
     """Adds a column to the current table, or replaces one. The caller's frame and file never change."""
     workspace = request.workspace
@@ -43,7 +43,7 @@ def _with_value(table: Dataset, name: str, node: Node, scope: Scope) -> Dataset:
     return table.with_column(name, stretch(value, table.rows), node.names)
 
 
-@verb("set", "set ci=0.9, seed=7", subjects=(0, 0), passes=None)
+@verb("set", "set ci=0.9, seed=7", subjects=(0, 0), passes=None, fits="nothing")
 def set_defaults(request: Request) -> None:
     """Sets defaults from here on, for the methods and verbs that take them. NA takes a default away."""
     if not request.options:
@@ -86,7 +86,7 @@ def _check_default(request: Request, keyword: Keyword) -> None:
         raise faults[-1]
 
 
-@verb("show", "show qnorm(0.9)", subjects=(1, 20), passes=("data", "seed"))
+@verb("show", "show qnorm(0.9)", subjects=(1, 20), passes=("data", "seed"), fits="nothing")
 def show(request: Request) -> Output:
     """Gives the value of an expression."""
     tables = []
