@@ -14,7 +14,6 @@ from modelspec.results.blocks import Output, Table
 from modelspec.results.export import cells, stratum_columns
 
 _IN_FULL = 4  # more strata than this print as compact tables
-_MAIN = ("estimates", "effects", "ratios", "fit")  # which are these, and the tests
 _RELATIONS = {"two_sided": "not equal to", "less": "less than", "greater": "greater than"}
 
 
@@ -31,7 +30,7 @@ def lay_out(output: Output, console: bool = False) -> list[Element]:
         tables = [table for table in tables if table.stratum is None]
         elements += [Heading("All strata", level=2)] * bool(tables)
     elif output.strata and output.table("estimates"):
-        hidden = [t.name for t in tables if t.name not in _MAIN and t.stratum is not None and "p" not in t.columns]
+        hidden = [table.name for table in tables if not _is_main(table)]
         tables = [_with_sizes(table, sizes) for table in tables if table.name not in hidden]
     elements += [element for table in tables for element in _show(table, output, console)]
     if any(isinstance(each, Grid) and _is_starred(each) for each in elements):
@@ -40,6 +39,13 @@ def lay_out(output: Output, console: bool = False) -> list[Element]:
         elements.append(Lines((f"JSON and result.tables also hold each stratum's {listing(hidden)}.",), small=True))
     elements += [*map(Listing, output.listings.values()), *output.figures]
     return elements + [Notes(output.notes)] * bool(output.notes)
+
+
+def _is_main(table: Table) -> bool:
+    """What many strata still print: estimates and tests, and effect sizes and fit where they need no cutting short."""
+    if table.name == "estimates" or table.stratum is None or "p" in table.columns:
+        return True
+    return table.name in ("effects", "ratios", "fit") and len(table) <= table.most_rows
 
 
 def _fields(output: Output) -> Iterator[tuple[str, str]]:
