@@ -1,14 +1,16 @@
 """The two kinds of column. A single value is a column of length one, as in R."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask, Rows
 from modelspec.syntax.nodes import number_label
+
+_HEAD = 4096
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,10 @@ class Labels:
     def used(self) -> "Labels":
         """Without the levels that do not occur."""
         seen = np.zeros(len(self.levels) + 1, dtype=bool)
-        seen[self.codes] = True
-        if seen[:-1].all():
-            return self
+        for codes in (self.codes[:_HEAD], self.codes[_HEAD:]):  # the first rows mostly hold them all
+            seen[codes] = True
+            if np.count_nonzero(seen[:-1]) == len(self.levels):
+                return self
         return self.recode([level for level, occurs in zip(self.levels, seen.tolist(), strict=False) if occurs])
 
     def strings(self) -> list[str | None]:
@@ -86,13 +89,34 @@ def strings(values: Sequence[str | None]) -> Labels:
     return text(np.array([-1 if v is None else i for i, v in enumerate(values)], int), [v or "" for v in values]).used()
 
 
-def as_labels(column: Column) -> Labels:
-    """Any column as levels: numbers ascending, labelled as R does."""
+class _Numerals(Sequence[str]):
+    """Whole numbers as labels, each spelled when it is read."""
+
+    def __init__(self, values: Ints) -> None:
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, place: Any) -> Any:
+        found = self._values[place].tolist()
+        return tuple(map(str, found)) if isinstance(place, slice) else str(found)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self._values.tolist())
+
+
+def as_labels(column: Column, lazy: bool = False) -> Labels:
+    """Any column as levels: numbers ascending, labelled as R does.
+
+    `lazy` is for subjects and clusters, whose many labels are counted but seldom read.
+    """
     if isinstance(column, Labels):
         return column
     codes, values = distinct(column.values)
-    if column.kind == "number" and np.abs(values).max(initial=0) < 2**53 and not (values % 1).any():
-        return Labels(codes, tuple(map(str, values.astype(np.int64).tolist())), "factor")  # ids may be many
+    if column.kind == "number" and np.abs(values).max(initial=0) < 2**53 and (np.rint(values) == values).all():
+        numerals = _Numerals(values.astype(np.int64))
+        return Labels(codes, cast("tuple[str, ...]", numerals) if lazy else numerals[:], "factor")
     labels = [label_of(value, column.kind) for value in values.tolist()]
     # Numbers that differ by rounding noise get one label, and so one level.
     return Labels(codes, tuple(labels), "factor").recode(list(dict.fromkeys(labels)))
@@ -112,7 +136,7 @@ def distinct(values: Floats) -> tuple[Ints, Floats]:
     if len(values) > 1000:
         low, high = values.min(), values.max()
         if high - low < len(values) and ((whole := values.astype(np.intp)) == values).all():
-            codes, present = compact(whole - int(low), int(high - low) + 1)
+            codes, present = compact(np.subtract(whole, int(low), out=whole), int(high - low) + 1)
             return codes, present + low
     missing = np.isnan(values)
     found = np.unique(values[~missing])
@@ -125,8 +149,10 @@ def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
         present, renumbered = np.unique(codes, return_inverse=True)
         return renumbered, present
     seen = np.zeros(size, dtype=bool)
-    seen[codes] = True
-    return (codes if seen.all() else (np.cumsum(seen) - 1)[codes]), np.flatnonzero(seen)
+    seen[codes[: 30 * size]] = True  # if codes are evenly spread, so many hold them all
+    if not seen.all():
+        seen[codes[30 * size :]] = True
+    return (codes if seen.all() else (np.cumsum(seen) - 1).take(codes)), np.flatnonzero(seen)
 
 
 def cross(factors: Sequence[tuple[Ints, int]]) -> tuple[Ints, Ints]:

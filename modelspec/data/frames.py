@@ -63,17 +63,21 @@ def _from_arrow_column() -> Callable[[str, Any, Origin], Reading]:
 
 
 def _from_pandas(frame: Any, origin: Origin) -> Dataset:
-    # The block manager gives a column in a twentieth of the time of frame[name]. It is copied, shallowly, so that
-    # what the caller does to the frame later does not reach a session.
-    blocks, index = frame._mgr.copy(deep=False), frame.index
-    names = [key if type(key) is str else _name(key) for key in frame.columns.tolist()]
+    # The blocks give a column in a twentieth of the time of frame[name]. They are copied, shallowly, so that what
+    # the caller does to the frame later does not reach a session.
+    manager, index, keys = frame._mgr, frame.index, frame.columns._values
+    blocks = [block.copy(deep=False) for block in manager.blocks]
+    block_of, place_in = manager.blknos.tolist(), manager.blklocs.tolist()
+    keys = keys.__arrow_array__().to_pylist() if hasattr(keys, "_pa_array") else keys.tolist()
+    names = [key if type(key) is str else _name(key) for key in keys]
     width = len(names)
     levels = {_name(key): level for level, key in enumerate(index.names) if key is not None and _name(key) not in names}
     names += levels
 
     def load(name: str, place: int) -> Column | Reading:
-        values = blocks.iget_values(place) if place < width else index.get_level_values(levels[name]).array
-        return from_array(name, values, origin)
+        if place >= width:
+            return from_array(name, index.get_level_values(levels[name]).array, origin)
+        return from_array(name, blocks[block_of[place]].iget(place_in[place]), origin)
 
     return Dataset(len(index), names, by_name(names, load))
 
@@ -152,8 +156,8 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
         return cells.from_objects(name, values.tolist(), origin)
     if kind in "fb":
         return Numbers(values.astype(np.float64, copy=False), "logical" if kind == "b" else "number")
-    if kind in "iu" and cells.exact(floats := values.astype(np.float64)):
-        return Numbers(floats)
+    if kind in "iu" and _fit_floats(values):
+        return Numbers(values.astype(np.float64))
     if kind == "M":
         return Numbers((values - _EPOCH) / _DAY, "date")
     if kind == "m":
@@ -166,6 +170,11 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
             return cells.convert(name, cells.Coded(codes, labels.tolist()), origin)
         values = np.where(pandas.isna(values), np.array(None), values) if kind == "O" else values
     return cells.from_objects(name, values.tolist(), origin)
+
+
+def _fit_floats(whole: Any) -> bool:
+    """As `cells.exact`. Mostly none is negative, and then one pass over their bits tells."""
+    return 0 <= int(np.bitwise_or.reduce(whole)) < 2**53 or cells.exact(whole.astype(np.float64))
 
 
 def _from_extension(name: str, values: Any, origin: Origin) -> Column | Reading:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from modelspec.arrays import Floats, Ints, Mask
+from modelspec.arrays import Floats, Mask
 from modelspec.data.columns import Labels, Numbers, as_labels, cross
 from modelspec.design.evaluate import evaluate
 from modelspec.design.frame import Frame, Kind, Variable
@@ -48,11 +48,13 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
 
     pairwise = formula.response is None and len(terms.variables) > 2
     optional = {node.label for node in terms.variables} if pairwise else set()
-    rows, dropped, missing, notes = _complete(nodes, whole, optional, scope, size)
+    kept, dropped, missing, notes = _complete(nodes, whole, optional, scope, size)
+    rows = None if kept is None else np.flatnonzero(kept)
+    chosen = kept if rows is not None and len(rows) > 0.97 * size else rows  # a mask copies long runs whole
 
     def variable(node: Node, response: bool = False) -> Variable:
         value = whole[node.label]
-        return classify(node, value if rows is None else value.take(rows), value, response)
+        return classify(node, value if chosen is None else value.take(chosen), value, response)
 
     frame = Frame(
         size if rows is None else len(rows),
@@ -156,13 +158,13 @@ def _length(values: Mapping[str, Value], scope: Scope) -> int:
 
 def _complete(
     nodes: Mapping[str, Node], values: Mapping[str, Value], optional: set[str], scope: Scope, size: int
-) -> tuple[Ints | None, int, dict[str, int], tuple[str, ...]]:
+) -> tuple[Mask | None, int, dict[str, int], tuple[str, ...]]:
     """The rows to use (None for all), how many are dropped, those by column, and notes."""
     kept, missing, notes = scope.kept, {}, []
     incomplete: Mask | None = None
 
     def count(rows: Mask) -> int:
-        return int(rows.sum() if scope.counts is None else np.nan_to_num(scope.counts, nan=1)[rows].sum())
+        return int(np.count_nonzero(rows) if scope.counts is None else np.nan_to_num(scope.counts, nan=1)[rows].sum())
 
     for label, value in values.items():
         if value.codes.min(initial=0) >= 0 if isinstance(value, Labels) else _all_finite(value.values):
@@ -180,7 +182,7 @@ def _complete(
         counted = listing(f"`{label}` is missing in {plural(n, 'row')}" for label, n in missing.items())
         cause = f"No row is complete: {counted}." if missing else "There are no rows."
         raise NoRows(cause, "Check the data.").after(dropped, missing)
-    return None if kept is None else np.flatnonzero(kept), dropped, missing, tuple(notes)
+    return kept, dropped, missing, tuple(notes)
 
 
 def _all_finite(values: Floats) -> bool:
@@ -191,7 +193,8 @@ def _all_finite(values: Floats) -> bool:
 def _refuse_infinite(node: Node, value: Value, kept: Mask | None) -> None:
     if isinstance(value, Labels):
         return
-    huge = (np.abs(value.values) > 1e150).reshape(len(value), -1).any(axis=1)  # the square would overflow
+    huge = (value.values > 1e150) | (value.values < -1e150)  # the square would overflow
+    huge = huge if huge.ndim == 1 else np.asarray(huge.any(axis=1))
     if (huge := huge if kept is None else huge & kept).any():
         row = int(huge.argmax())
         what = "infinite" if np.isinf(value.values[row]).any() else "too large to square"
@@ -279,7 +282,9 @@ def _settle_extras(frame: Frame) -> Frame:
     sizes = [size for size in (counts, weights, frame.trials) if size is not None]
     if not all(size.all() for size in sizes):
         frame = _relevel(frame.take(np.all(sizes, axis=0)))
-    extras = {key: tuple(map(as_factor, each)) if key in ("id", "se") else each for key, each in frame.extras.items()}
+    extras = dict(frame.extras)
+    for option in extras.keys() & {"id", "se"}:
+        extras[option] = tuple(as_factor(each, lazy=True) for each in extras[option])
     predictors = frame.predictors
     if "id" in extras:
         predictors = tuple(as_factor(each) if _has_two_values(each) else each for each in predictors)

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from modelspec import limits
-from modelspec.arrays import Floats, Ints, Mask, Rows
+from modelspec.arrays import Floats, Ints, Rows
 from modelspec.data.columns import Labels, Numbers, label_of
 from modelspec.design.scope import Scope, Value
 from modelspec.results.blocks import Strata
@@ -146,7 +146,11 @@ class Frame:
         counts = self.counts if self.trials is None else self.trials * (1 if self.counts is None else self.counts)
         if self.stratum is None:
             return np.array([self.size if counts is None else counts.sum()], dtype=float)
-        return np.bincount(self.stratum, counts, self.width).astype(float)
+        return (self._sizes if counts is None else np.bincount(self.stratum, counts, self.width)).astype(float)
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self.cells(), minlength=self.width)
 
     def take(self, rows: Rows) -> "Frame":
         """Some rows, in any order and with any repeats. Levels and strata stay as they are."""
@@ -215,12 +219,19 @@ def is_binary(values: Floats) -> bool:
     """Whether numbers are all 0 or 1. The first few nearly always settle it."""
     if any(value not in (0, 1) and value == value for value in values[:8].tolist()):
         return False
-    known: Mask = ~np.isnan(values)
-    return bool(known.any() and ((values == 0) | (values == 1) | ~known).all())
+    found = np.count_nonzero(values == 0) + np.count_nonzero(values == 1)
+    return bool(found and (found == len(values) or found + np.count_nonzero(np.isnan(values)) == len(values)))
 
 
 def varies_within(codes: Ints, unit: Variable) -> bool:
     """Whether any subject or cluster has two different codes."""
-    last = np.zeros(len(unit.levels), dtype=np.intp)
-    last[unit.codes] = codes
-    return bool((last[unit.codes] != codes).any())
+    return varies(codes, unit.codes, len(unit.levels))
+
+
+def varies(codes: Ints, unit: Ints, units: int) -> bool:
+    last = np.zeros(units, dtype=np.intp)
+    for rows in (slice(20_000), slice(None)):  # if any has, the first rows mostly show it
+        last[unit[rows]] = codes[rows]
+        if (last.take(unit[rows]) != codes[rows]).any():
+            return True
+    return False

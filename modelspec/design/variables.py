@@ -58,8 +58,8 @@ def classify(node: Node, kept: Value, whole: Value, response: bool = False) -> V
     return Variable(node, Kind.BINARY if binary and not (response and is_arithmetic(node)) else Kind.NUMERIC, kept)
 
 
-def as_factor(variable: Variable) -> Variable:
-    labels = as_labels(column(variable.column, variable.node)).used()
+def as_factor(variable: Variable, lazy: bool = False) -> Variable:
+    labels = as_labels(column(variable.column, variable.node), lazy)
     return classify(variable.node, labels, labels)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.data.columns import Numbers, cross
-from modelspec.design.frame import Frame, Kind, Variable
+from modelspec.design.frame import Frame, Kind, Variable, varies
 from modelspec.design.operators import snapped
 from modelspec.errors import DataError, Source, Span, plural
 from modelspec.methods.declare import Shape
@@ -19,17 +19,15 @@ from modelspec.syntax.nodes import Node
 def _units(frame: Frame) -> tuple[Ints, int]:
     """Each row's subject, and their number. One id in two strata is two subjects."""
     subject = frame.extras["id"][0]
-    unit, units = cross([(frame.cells(), frame.width), (subject.codes, len(subject.levels))])
+    strata = [] if frame.stratum is None else [(frame.stratum, frame.width)]
+    unit, units = cross([*strata, (subject.codes, len(subject.levels))])
     return unit, len(units)
 
 
 def within_factors(frame: Frame) -> tuple[int, ...]:
     """The places among the predictors of those that vary within a subject."""
     unit, units = _units(frame)
-    last = np.zeros(units, dtype=np.intp)
-    last[unit] = np.arange(frame.size)
-    last = last[unit]
-    return tuple(v for v, each in enumerate(frame.predictors) if (each.codes[last] != each.codes).any())
+    return tuple(v for v, each in enumerate(frame.predictors) if varies(each.codes, unit, units))
 
 
 def match(frame: Frame, within: tuple[int, ...]) -> Ints:
@@ -43,13 +41,15 @@ def match(frame: Frame, within: tuple[int, ...]) -> Ints:
     place = unit * prod(shape) + np.ravel_multi_index([factor.codes for factor in factors], shape)
     rows: Ints = np.full(units * prod(shape), -1)
     rows[place] = np.arange(frame.size)
-    if len(twice := np.flatnonzero(rows[place] != np.arange(frame.size))):
-        row, other = twice[0], rows[place[twice[0]]]
+    if np.count_nonzero(rows >= 0) < frame.size:
+        row = (rows[place] != np.arange(frame.size)).argmax()
+        other = rows[place[row]]
         cell = ", ".join(f"{each.label} = {each.levels[each.codes[row]]}" for each in (subject, *factors))
         cause = f"Rows {frame.rows[row] + 1} and {frame.rows[other] + 1} both hold {cell}."
         raise DataError(cause, "Add the factor that tells them apart, or keep one value for each subject and cell.")
     rows = rows.reshape(units, -1)
-    rows = rows[(rows >= 0).all(axis=1)]
+    if rows.size > frame.size:
+        rows = rows.compress(rows.min(axis=1) >= 0, axis=0)
     if len(rows) == 0:
         raise DataError(f"No `{subject.label}` has a value in every cell.", "Keep fewer levels with where=.")
     if frame.counts is not None and np.ptp(frame.counts[rows], axis=1).any():
