@@ -1,7 +1,7 @@
 """The null distributions of Wilcoxon's two statistics, and the order statistics of pairs that invert them."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -11,6 +11,9 @@ from modelspec.numerics.moments import NOISE
 
 EXACT_BELOW = 50
 _LISTED = 20_000  # so few pairs are simply listed
+_LONG = 100_000  # rows, from which a trial on some of them pays
+_THINNED = 64  # the middle row of every so many goes into a trial
+_GOLDEN = 0.6180339887  # the fractions of its multiples are evenly spread
 
 
 class Exact(NamedTuple):
@@ -90,7 +93,8 @@ def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
     """Of b[j] - a[i] for j from first[i], with both ascending, in about n log n steps."""
     wanted, place = np.unique(ranks, return_inverse=True)
-    return _Band(a, b, first, np.full(len(a), len(b))).select(wanted)[place]
+    band = _Band(a, b, first, np.full(len(a), len(b)))
+    return (band.select(wanted) if len(a) < _LONG else band.select_by_trial(wanted))[place]
 
 
 class _Band(NamedTuple):
@@ -112,14 +116,14 @@ class _Band(NamedTuple):
         if 4 * np.count_nonzero(lengths) < 3 * len(lengths):
             rows = np.flatnonzero(lengths)
             return _Band(self.a[rows], self.b, self.low[rows], self.high[rows]).select(ranks, within)
-        total, enough = int(lengths.sum()), max(_LISTED, len(self.b))
+        total, enough = int(lengths.sum()), max(_LISTED, min(len(self.b), 4 * len(self.a)))
         if total <= enough:
             return self._sorted(lengths)[ranks]
         if within:
-            values, margin = np.array(within), max(enough / 4, total * 3e-5) / total
+            values, margin = np.array(within), max(enough / 8, total * 3e-5) / total
         else:
             steps = np.arange(size := max(enough // 8, _LISTED // 4))
-            values = self._sorted(lengths, ((steps + steps * 0.6180339887 % 1) * (total / size)).astype(np.int64))
+            values = self._sorted(lengths, ((steps + steps * _GOLDEN % 1) * (total / size)).astype(np.int64))
             margin = size**-0.5
         found = []
         for run in np.split(ranks, np.flatnonzero(np.diff(ranks) > 2 * margin * total) + 1):
@@ -128,6 +132,22 @@ class _Band(NamedTuple):
             found.append(self._narrow(run, *ends))
         return np.concatenate(found)
 
+    def select_by_trial(self, ranks: Ints) -> Floats:
+        """Evenly spaced rows mostly bracket each rank so closely that one count of all rows is enough."""
+        steps = np.arange(size := len(self.a) // _THINNED)
+        rows = ((steps + 0.5) * (len(self.a) / size) - 0.5 + steps * _GOLDEN % 1).astype(
+            np.intp
+        )  # rounded without bias
+        trial = _Band(self.a[rows], self.b, self.low[rows], self.high[rows])
+        margin, last = 20 * np.sqrt(len(self.b) / _THINNED), int((trial.high - trial.low).sum()) - 1
+        runs = np.split(ranks, np.flatnonzero(np.diff(ranks) > 1) + 1)
+        places = (np.array([run[0] for run in runs])[:, None] * (size / len(self.a)) + [-margin, margin]).clip(0, last)
+        wanted, place = np.unique(places.astype(np.int64), return_inverse=True)
+        ends = trial.select(wanted)[place].reshape(-1, 2)
+        if ends.min() == ends.max():
+            return self._narrow(ranks, *ends[0])
+        return np.concatenate([self._narrow(run, *each) for run, each in zip(runs, ends, strict=True)])
+
     def _sorted(self, lengths: Ints, places: Ints | None = None) -> Floats:
         """All candidates, or those at these places."""
         ends = lengths.cumsum()
@@ -135,11 +155,19 @@ class _Band(NamedTuple):
         places = np.arange(ends[-1]) if places is None else places
         return np.sort(self.b.take((self.high - ends).take(rows) + places) - self.a.take(rows))
 
+    def _advance(self, start: Ints, to: Floats, side: Literal["left", "right"]) -> Ints:
+        """Each row's place of a value in b, from `start` on. Rows that are there already need no search."""
+        moving = self.b.take(start, mode="clip") <= to
+        rows = slice(None) if np.count_nonzero(moving) > 0.7 * len(to) else np.flatnonzero(moving)
+        places = start.copy()
+        places[rows] = self.b.searchsorted(to[rows], side)
+        return places.clip(start, self.high, out=places)
+
     def _narrow(self, ranks: Ints, least: float, most: float) -> Floats:
         a, b, low, high = self
         slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
-        left = b.searchsorted(a + least - slack).clip(low, high)
-        right = b.searchsorted(a + most + slack, "right").clip(left, high)
+        left = self._advance(low, a + least - slack, "left")
+        right = self._advance(left, a + most + slack, "right")
         start, under, through, total = (int(each.sum()) for each in (low, left, right, high))
         under, through, total = under - start, through - start, total - start
         if least < most and through - under == total:  # a few tied values: take the first off

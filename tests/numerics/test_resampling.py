@@ -74,7 +74,10 @@ def test_locations_of_resamples(n):
 
 @pytest.mark.parametrize("digits", [12, 1, 0, -1])
 @pytest.mark.parametrize("origin", [0, 1e6])
-def test_order_statistics_of_pairs(digits, origin):
+@pytest.mark.parametrize("by_trial", [False, True])
+def test_order_statistics_of_pairs(digits, origin, by_trial, monkeypatch):
+    if by_trial:
+        monkeypatch.setattr(wilcoxon, "_LONG", 100)
     random = np.random.default_rng(3)
     a, b = (origin + 3 * random.lognormal(size=size).round(digits) for size in (700, 900))
     differences, averages = np.sort((b[:, None] - a).ravel()), np.sort(((b[:, None] + b) / 2)[np.triu_indices(900)])
