@@ -54,7 +54,8 @@ class Findings:
 
 def refuse(*checks: tuple[Any, str, str]) -> list[Refusal]:
     """Each check is a mask by stratum, a cause and a mend. Without strata, the first that applies is raised."""
-    found = [Refusal(where.reshape(len(where), -1).any(axis=1), *text) for where, *text in checks if where.any()]
+    failed = [check for check in checks if np.count_nonzero(check[0])]
+    found = [Refusal(where.reshape(len(where), -1).any(axis=1), *text) for where, *text in failed]
     if found and len(found[0].where) == 1:
         raise DataError(found[0].cause, found[0].mend)
     return found

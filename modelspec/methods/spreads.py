@@ -142,7 +142,7 @@ class Deviations(GroupMoments):
     def of(cls, frame: Frame) -> Self:
         cells, shape = group_cells(frame)
         ranked = sort_within(frame.y, cells, shape, frame.counts)
-        medians = np.nan_to_num(ranked.quantile(0.5))
+        medians = np.where(ranked.n > 0, ranked.quantile(0.5), 0)
         signed = medians.take(cells)
         np.subtract(frame.y, signed, out=signed)
         sums = np.bincount(cells, signed if frame.counts is None else signed * frame.counts, medians.size)

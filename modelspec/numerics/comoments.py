@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
-from modelspec.numerics.moments import NOISE
+from modelspec.numerics.moments import NOISE, adder
 
 _BLOCK = 2**15  # rows, which stay in the cache between centring and multiplying
 _EXPLAINED = 1e-13  # a sum of squares that falls to this share of itself is gone
@@ -67,6 +67,7 @@ def comoments(
 ) -> Comoments:
     """`cells` holds each row's stratum. With `gaps`, values may be missing."""
     size, k = len(columns[0]), len(columns)
+    add: Any = None if cells is None else adder(cells, width)
 
     def cross(a: Floats, b: Floats, rows: slice = slice(None)) -> Any:
         """Each stratum's sums of the products of every row of a with every row of b."""
@@ -75,14 +76,14 @@ def comoments(
             return np.dot(weighted, b.T)[None] if len(a) > 2 else np.vecdot(weighted[:, None], b)[None]
         found = np.empty((width, len(a), len(b)))
         for i, j in np.ndindex(found.shape[1:]):
-            found[:, i, j] = found[:, j, i] if a is b and j < i else np.bincount(cells, weighted[i] * b[j], width)
+            found[:, i, j] = found[:, j, i] if a is b and j < i else add(weighted[i] * b[j])
         return found
 
     def total(values: Floats, rows: slice = slice(None)) -> Any:
         """By stratum and variable."""
         if cells is None:
             return (values.sum(axis=1) if counts is None else values @ counts[rows])[None]
-        return np.array([np.bincount(cells, v if counts is None else v * counts, width) for v in values]).T
+        return np.array([add(v if counts is None else v * counts) for v in values]).T
 
     if gaps:
         values = np.array(columns)

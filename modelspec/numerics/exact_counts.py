@@ -107,9 +107,9 @@ def conditional_odds_ratio(k0: Floats, n0: Floats, k1: Floats, n1: Floats, tail:
     reach = np.minimum(np.ceil((10 + 2 * abs(special.ndtri(tail))) * (1 / se + 2)), np.minimum(n0, n1))
     start = np.array([1, 1, -1, -1]) @ np.log(cells + 0.5) + np.outer([0, 1, -1], special.ndtri(tail) * se)
     found, sizes = np.empty((3, len(k0))), np.ceil(np.log2(reach + 1))
-    for size in np.unique(sizes):  # tables of like size go together
-        alike = np.flatnonzero(sizes == size)
-        for part in np.array_split(alike, -(-len(alike) // max(_CELLS // int(8 * 2**size), 1))):
+    for size in set(sizes.tolist()):  # tables of like size go together
+        alike, together = np.flatnonzero(sizes == size), max(_CELLS // int(8 * 2**size), 1)
+        for part in (alike[first : first + together] for first in range(0, len(alike), together)):
             found[:, part] = _tilt(cells[:, part, None], int(reach[part].max()), start[:, part], se[part], tail)
     at_least, at_most = cells[:2].min(axis=0) == 0, cells[2:].min(axis=0) == 0
     found[:2, at_least], found[::2, at_most] = 0, np.inf
@@ -121,8 +121,11 @@ def _tilt(cells: Floats, reach: int, log_odds: Floats, se: Floats, tail: float) 
     """Newton's method for the odds ratios under which the count is the mean, and is just in each tail."""
     shift = np.arange(-reach, reach + 1.0)
     moved = cells + np.array([1, 1, -1, -1])[:, None, None] * shift
-    log_mass = np.where(moved.min(axis=0) < 0, -np.inf, -special.gammaln(moved.clip(0) + 1).sum(axis=0))
+    log_mass = np.where(moved.min(axis=0) < 0, -np.inf, -special.gammaln(np.maximum(moved, 0) + 1).sum(axis=0))
     tails = np.array([shift > -np.inf, shift >= 0, shift <= 0])[:, None]
+    # At an end of the support there is no root, and the caller gives 0 or infinity.
+    least, most = log_mass[:, reach - 1] == -np.inf, log_mass[:, (reach + 1) % len(shift)] == -np.inf
+    rootless = np.array([least | most, least, most])
     for _ in range(60):
         logs = log_mass + log_odds[..., None] * shift
         mass = np.exp(logs - logs.max(axis=-1, keepdims=True))
@@ -131,9 +134,8 @@ def _tilt(cells: Floats, reach: int, log_odds: Floats, se: Floats, tail: float) 
         share = inside.sum(axis=-1)
         step = np.log(share / tail) / (inside @ shift / share - mean)
         step[0] = mean[0] / (mass[0] @ shift**2 - mean[0] ** 2)
-        # At an end of the support there is no root, and the caller gives 0 or infinity.
-        step[:2, log_mass[:, reach - 1] == -np.inf] = step[::2, log_mass[:, (reach + 1) % len(shift)] == -np.inf] = 0
-        log_odds = log_odds - step.clip(-se, se)
-        if not (np.abs(step) > 1e-6 * se).any():
+        step[rootless] = 0
+        log_odds = log_odds - np.minimum(np.maximum(step, -se), se)
+        if not np.count_nonzero(np.abs(step) > 1e-6 * se):
             break
     return np.exp(log_odds)

@@ -10,6 +10,7 @@ from modelspec.arrays import Floats, Ints, Mask
 
 NOISE = 1e-14  # a spread this small beside the values is rounding, not data
 _BLOCK = 32_768  # values at a time, which stay in the processor's cache
+_FEW = 1000
 
 
 @dataclass(frozen=True)
@@ -48,31 +49,44 @@ class Moments:
         return Moments(n, rough, self.residue + share * gap, self.squares + other.squares + self.n * share * gap**2)
 
 
+def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
+    """A function that sums values by cell. Resamples, and sorted tables, lie cell by cell and need no scatter."""
+    if width > 1 and len(cells) > _FEW and all((part[1:] >= part[:-1]).all() for part in (cells[:_FEW], cells)):
+        starts = cells.searchsorted(np.arange(width + 1))
+        if (starts[1:] > starts[:-1]).all():
+            return lambda values: np.add.reduceat(values, starts[:-1])
+    return lambda values: np.bincount(cells, values, width)
+
+
 def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Moments:
     """Two passes: `cells` holds each value's place in a flattened array of this shape."""
     size = shape[0] * shape[1]
-    blocks = [slice(start, start + _BLOCK) for start in range(0, len(values), _BLOCK)]
 
-    def totals(fill: Callable[[slice, Floats, Floats], Any]) -> tuple[Floats, Floats]:
-        """Two sums by cell ride in one complex scatter, which costs less than one `bincount`."""
-        sums, pairs = np.zeros(size, dtype=complex), np.full(min(len(values), _BLOCK), 1j)
-        for rows in blocks:
-            terms = pairs[: len(values[rows])]
-            fill(rows, terms.real, terms.imag)
-            weighted = terms if counts is None else terms * counts[rows]
+    def totals(terms: Callable[[slice], tuple[Floats, Floats | None]]) -> tuple[Any, Any]:
+        """The sums by cell of two terms for each row. A second that is None is 1."""
+        sums = np.zeros(size, dtype=complex)
+        for start in range(0, len(values), _BLOCK):
+            first, second = terms(rows := slice(start, start + _BLOCK))
+            if counts is not None:
+                first, second = first * counts[rows], counts[rows] if second is None else second * counts[rows]
             if size == 1:
-                sums += weighted.sum()
-            else:
-                np.add.at(sums, cells[rows], weighted)
-        return sums.real.reshape(shape), sums.imag.reshape(shape)
+                sums += complex(first.sum(), len(first) if second is None else second.sum())
+            elif len(values) <= _FEW:
+                return np.bincount(cells, first, size), np.bincount(cells, second, size).astype(float, copy=False)
+            else:  # both ride in one complex scatter, which costs less than one `bincount`
+                pairs = np.empty(len(first), dtype=complex)
+                pairs.real, pairs.imag = first, 1 if second is None else second
+                np.add.at(sums, cells[rows], pairs)
+        return sums.real, sums.imag
 
-    def deviations(rows: slice, plain: Floats, squared: Floats) -> None:
-        centres = rough[0] if size == 1 else rough.take(cells[rows], mode="clip")
-        np.square(np.subtract(values[rows], centres, out=plain), out=squared)
+    def deviations(rows: slice) -> tuple[Floats, Floats]:
+        plain = values[rows] - (rough if size == 1 else rough.take(cells[rows], mode="clip"))
+        return plain, plain * plain
 
-    total, n = totals(lambda rows, plain, ones: np.copyto(plain, values[rows]))
+    total, n = totals(lambda rows: (values[rows], None))
     divisor = np.maximum(n, 1e-300)
     rough = total / divisor
     lost, squares = totals(deviations)
     residue = lost / divisor
-    return Moments(n, rough, residue, np.maximum(squares - lost * residue, 0))
+    squares = np.maximum(squares - lost * residue, 0)
+    return Moments(n.reshape(shape), rough.reshape(shape), residue.reshape(shape), squares.reshape(shape))

@@ -38,7 +38,7 @@ class Sorted:
 
     def at(self, ranks: Floats) -> Floats:
         """Each cell's value of this rank, from 0; NaN in an empty cell. Leading axes ask for several ranks."""
-        place = self.n.cumsum().reshape(self.n.shape) - self.n + np.clip(ranks, 0, self.n - 1)
+        place = self.n.cumsum().reshape(self.n.shape) - self.n + np.minimum(np.maximum(ranks, 0), self.n - 1)
         if self.counts is not None:
             place = np.searchsorted(self.counts.cumsum(), place, "right")
         return np.where(self.n > 0, self.values.take(place.astype(np.intp), mode="clip"), np.nan)
@@ -46,8 +46,8 @@ class Sorted:
     def quantile(self, share: float | Floats) -> Floats:
         """R's default, type 7."""
         rank = (self.n - 1) * share
-        below = self.at(np.floor(rank))
-        return below + rank % 1 * (self.at(np.ceil(rank)) - below)
+        below, above = self.at(np.array([np.floor(rank), np.ceil(rank)]))
+        return below + rank % 1 * (above - below)  # type: ignore[no-any-return]
 
     def by_cell(self) -> list[Floats]:
         """The values of each cell, one for each case."""
@@ -61,15 +61,24 @@ def _cells(sizes: Ints) -> Ints:
 
 def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Sorted:
     size = shape[0] * shape[1]
+    if size <= 2 and counts is None:  # so few are quicker picked out than ordered by cell
+        parts = [values.copy()] if size == 1 else [values.compress(cells == cell) for cell in range(size)]
+        for part in parts:
+            part.sort()
+        n = np.array([len(part) for part in parts], dtype=float).reshape(shape)
+        return Sorted(parts[0] if size == 1 else np.concatenate(parts), None, None, n)
     sizes = np.array([len(values)]) if size == 1 else np.bincount(cells, minlength=size)
     narrow = cells.astype(np.min_scalar_type(size))  # a stable sort of 16 bits or fewer is a radix sort
-    if counts is not None or (size > len(values) / 50 and sizes.min() < sizes.max()):
+    # Where all strata have the same sizes of groups, as resamples do, they are sorted together as rows of a matrix.
+    runs = shape[1] if (sizes.reshape(shape) == sizes[: shape[1]]).all() else size
+    runs = 1 if sizes.min() == sizes.max() else runs
+    if counts is not None or runs > max(1, len(values) / 50):
         order = np.argsort(values)
         order = order[np.argsort(narrow[order], kind="stable")]
         n = np.bincount(cells, counts, size).astype(float).reshape(shape)
         return Sorted(values[order], _cells(sizes), None if counts is None else counts[order], n)
-    grouped = values.copy() if size == 1 else values[np.argsort(narrow, kind="stable")]
-    for part in [grouped.reshape(size, -1)] if sizes.min() == sizes.max() else np.split(grouped, sizes.cumsum()[:-1]):
+    grouped = values.take(np.argsort(narrow, kind="stable"))
+    for part in np.split(grouped.reshape(size // runs, -1), sizes[: runs - 1].cumsum(), axis=1):
         part.sort()
     return Sorted(grouped, None, None, sizes.astype(float).reshape(shape))
 

@@ -8,6 +8,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.matrix import Coded, Matrix
+from modelspec.numerics.moments import adder
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,10 @@ def products(matrix: Matrix, weights: Floats | None = None, stratum: Ints | None
 
 
 def _by_segment(matrix: Matrix, weights: Floats | None, stratum: Ints, strata: int) -> Products:
+    add = adder(stratum, strata)
+
     def total(terms: Floats) -> Floats:
-        return np.bincount(stratum, terms if weights is None else terms * weights, strata)  # type: ignore[return-value]
+        return add(terms if weights is None else terms * weights)  # type: ignore[no-any-return]
 
     columns, weight = matrix.dense().T, np.bincount(stratum, weights, strata).astype(float)
     mean = np.array([total(column) for column in columns]) / np.maximum(weight, 1e-300)

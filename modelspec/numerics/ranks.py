@@ -69,7 +69,7 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
     if cells is not None:
         starts[1:] |= in_order[1:] != in_order[:-1]
     codes = np.empty(len(values), dtype=np.intp)
-    if starts.all():
+    if np.count_nonzero(starts) == len(values):
         codes[order] = np.arange(len(values))
         sizes = np.ones(len(values)) if counts is None else counts.take(order)
     else:
@@ -122,7 +122,7 @@ def sort_codes(codes: Ints) -> tuple[Ints, Ints]:
 
 def _on_grid(values: Floats, width: int) -> tuple[Ints, int] | None:
     """Of whole or rounded numbers, each one's steps above the least, and their span; None if sorting is quicker."""
-    if len(values) < 200:
+    if len(values) < 1000:
         return None
     first = values[:: len(values) // 16]
     scale = next((scale for scale in 10.0 ** np.arange(5) if (np.rint(first * scale) / scale == first).all()), None)

@@ -38,7 +38,7 @@ def flatten(table: Table, strata: int = 1) -> Table:
         elif isinstance(column, (list, tuple)):
             columns[name] = column if strata == 1 else np.tile(_array(column), strata)
         else:
-            columns[name] = [column] if strata * rows == 1 else np.broadcast_to(column, (strata, rows)).ravel()
+            columns[name] = [column] if strata * rows == 1 else np.full((strata, rows), column).ravel()
     return table.with_columns(columns)
 
 
@@ -60,9 +60,13 @@ def _cases(findings: Findings, frame: Frame) -> Floats:
     return frame.reduce(Frame.cases) if findings.n is None else np.ravel(findings.n).astype(float)
 
 
+def _applies(note: str | Note) -> bool:
+    return isinstance(note, str) or np.count_nonzero(note.where) > 0
+
+
 def single(findings: Findings, frame: Frame) -> Stack:
     tables = [flatten(table) for table in findings.tables if table.name != "across"]
-    notes = [n if isinstance(n, str) else n.text for n in findings.notes if isinstance(n, str) or n.where.any()]
+    notes = [n if isinstance(n, str) else n.text for n in findings.notes if _applies(n)]
     return Stack(tables, notes, _cases(findings, frame), findings.facts, findings.dropped, {0: findings})
 
 
