@@ -97,6 +97,11 @@ def correlations(rows, size):
     for name, spec, peers in [
         ("Pearson", "~ x + y", {"SciPy": scipy_correlation("pearsonr")}),
         ("partial", "~ x + y, given=z + w", {"pingouin": pingouin("partial_corr", x="x", y="y", covar=["z", "w"])}),
+        (
+            "semipartial",
+            "~ x + y, method=semipartial, given=z",
+            {"pingouin": pingouin("partial_corr", x="x", y="y", y_covar="z")},
+        ),
         ("percentage bend", "~ x + y, robust=huber", {"pingouin": pingouin("corr", method="percbend")}),
         ("matrix of 4", "~ .", {"pingouin": pingouin("pairwise_corr", padjust="holm")}),
     ]:

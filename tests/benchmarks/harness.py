@@ -7,6 +7,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,10 @@ import numpy as np
 import modelspec
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+SECONDS = 0.3  # of warm calls, on each side
+LONG = 5  # seconds: a first call that takes longer is not repeated
+SIZES = {100: "100 rows", 1_000_000: "1M rows"}
+library = cache(import_module)  # a peer is imported when it runs, since it may not be installed
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,14 @@ def job(name, target):
     return declare
 
 
-def clock(work, seconds=1.5):
+def clock(work, seconds=SECONDS):
     """The median time in ms of warm calls, and the last value."""
-    times, deadline = [], time.perf_counter() + seconds
-    while len(times) < 2 or (time.perf_counter() < deadline and len(times) < 2000):
+    times = []
+    while len(times) < 2 or sum(times[1:]) < seconds:
         start = time.perf_counter()
         value = work()
         times.append(time.perf_counter() - start)
-        if times[0] > 10:
+        if times[0] > LONG:
             return 1000 * times[0], value
     return 1000 * float(np.median(times[1:])), value
 
@@ -66,6 +72,19 @@ def time_ours(race):
         return clock(lambda: race.ours(race.data))
     ms, result = clock(lambda: modelspec.run(race.ours, race.data))
     return ms, race.answer(result)
+
+
+def for_r(data, folder):
+    """Write each column as doubles, and give the R code that reads it: a CSV would take longer than the job."""
+    for place, (name, column) in enumerate(data.items()):
+        code = f'readBin("{place}", "double", {len(data)})'
+        if column.dtype.kind == "i":
+            code = f"as.integer({code})"
+        elif column.dtype.kind != "f":
+            column, labels = column.factorize()
+            code = f"c({', '.join(map(repr, labels))})[{code} + 1]"
+        np.asarray(column, dtype=float).tofile(Path(folder, str(place)))
+        yield f"{name} = {code}"
 
 
 def time_peer(peer, data):
@@ -78,15 +97,12 @@ def time_peer(peer, data):
     if not RSCRIPT:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "d.csv")
-        if data is not None:
-            data.to_csv(file, index=False)
         script = f"""
             for (p in c({", ".join(map(repr, peer.packages))})) if (!require(p, character.only = TRUE)) quit(status = 3)
-            if (file.exists("d.csv")) d <- read.csv("d.csv", na.strings = "")
+            d <- data.frame({"" if data is None else ", ".join(for_r(data, folder))})
             work <- function() {{ {peer.code} }}
             times <- c()
-            while (length(times) < 2 && sum(times) < 10 || sum(times) < 1.5 && length(times) < 2000) {{
+            while (length(times) < 2 && sum(times) < {LONG} || length(times) > 1 && sum(times[-1]) < {SECONDS}) {{
                 start <- Sys.time(); value <- work(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
             }}
             cat("\\n", 1000 * median(if (length(times) > 1) times[-1] else times), format(value, digits = 17))

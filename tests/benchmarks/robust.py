@@ -5,7 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import R, Race, job
+from tests.benchmarks.counts import numbers
+from tests.benchmarks.groups import samples
+from tests.benchmarks.harness import R, Race, job, library
+from tests.benchmarks.samples import first_p, five, untied
 
 
 def two_groups(n, tied):
@@ -66,6 +69,30 @@ def permutation(tied):
     return Race(two_groups(1000, tied), "y ~ arm, test=permutation(99999)", {"SciPy": scipy}, last("p"), 0.2)
 
 
+def small_permutation(make, spec, test):
+    """`test` gets SciPy's module and the frame. Two p-values from 9,999 draws agree only so far."""
+    peers = {"SciPy": lambda data: test(library("scipy.stats"), data).pvalue}
+    return Race(make(100), f"{spec}, test=permutation", peers, first_p, 0.15)
+
+
+def permuted_anova(stats, data):
+    def f(*groups, axis):
+        return stats.f_oneway(*groups, axis=axis).statistic
+
+    return stats.permutation_test(samples(data), f, alternative="greater", rng=1)
+
+
+def permuted_yuen(stats, data):
+    def size(a, b, axis):
+        return abs(stats.ttest_ind(a, b, axis=axis, equal_var=False, trim=0.2).statistic)
+
+    return stats.permutation_test(samples(data), size, alternative="greater", rng=1)
+
+
+def permuted_pearson(stats, data):
+    return stats.pearsonr(data["x"], data["y"], method=stats.PermutationMethod(rng=1))
+
+
 def mann_whitney(n, tied):
     def scipy(data):
         from scipy import stats
@@ -85,3 +112,9 @@ for tied, kind in ((False, "untied"), (True, "tied")):
     )
 job("Mann-Whitney (ours with the shift and its interval), 100 rows", 1)(partial(mann_whitney, 50, False))
 job("bootstrap of means, 50 a group", 1)(partial(bootstrap, 50, False, trim=0))
+for name, details in {
+    "ANOVA": (five, "y ~ g, variance=equal, posthoc=none", permuted_anova),
+    "Yuen's test": (untied, "y ~ g, robust=trim(0.2)", permuted_yuen),
+    "Pearson's r": (numbers, "~ x + y", permuted_pearson),
+}.items():
+    job(f"9,999 permutations of {name}, 100 rows", 1)(partial(small_permutation, *details))

@@ -1,9 +1,11 @@
 """The robust regressions. All data are simulated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import R, Race, job
+from tests.benchmarks.harness import R, Race, job, library
 
 
 def contaminated(rows, predictors, tied):
@@ -40,6 +42,29 @@ def lad(tied):
     peer = R(f"coef(rq({formula(10)}, data = d, method = 'pfn'))[[11]]", ("quantreg",))
     return Race(contaminated(100_000, 10, tied), f"{formula(10)}, method=lad", {"R rq": peer}, tolerance=1e-4)
 
+
+def in_python(rows, predictors, options, peers, tolerance):
+    return Race(contaminated(rows, predictors, False), f"{formula(predictors)}, {options}", peers, tolerance=tolerance)
+
+
+def statsmodels(model, data):
+    fit = getattr(library("statsmodels.formula.api"), model)(formula(2), data).fit()
+    fit.pvalues, fit.conf_int()
+    return fit.params.iloc[-1]
+
+
+def scipy_theil_sen(data):
+    return library("scipy.stats").theilslopes(data["y"], data["x0"]).slope
+
+
+# SciPy's Theil-Sen lists every pair, and statsmodels' LAD takes minutes on a million rows.
+for name, most, details in [
+    ("Theil-Sen with its interval", 3000, (1, "robust=rank", {"SciPy": scipy_theil_sen}, 1e-6)),
+    ("Huber's regression", 1_000_000, (2, "robust=huber", {"statsmodels": partial(statsmodels, "rlm")}, 1e-3)),
+    ("LAD with its sandwich", 100_000, (2, "method=lad", {"statsmodels": partial(statsmodels, "quantreg")}, 1e-3)),
+]:
+    for rows in (100, most):
+        job(f"{name}, {rows:,} rows", 1)(partial(in_python, rows, *details))
 
 job("Theil-Sen with its interval, 1M untied rows", 3)(lambda: theil_sen(tied=False))
 job("Theil-Sen with its interval, 10,000 tied rows", 3)(lambda: theil_sen(tied=True))

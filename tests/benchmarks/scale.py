@@ -1,6 +1,7 @@
 """Many strata, data on disk, and a cold start. All data are simulated."""
 
 import atexit
+import compileall
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,7 @@ def parquet():
 
 @job("cold start, CSV to printed regression", 1.6)
 def cold_start():
+    compileall.compile_dir(Path(modelspec.__file__).parent, quiet=1)  # as an installer does, and did for the peer
     file = scratch() / "d.csv"
     wide(200).to_csv(file, index=False)
 
