@@ -22,11 +22,12 @@ from modelspec.planner.plan import Plan
 
 _OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
 _LEAST, _MOST = 8, 4096  # rows that are judged
+_SMALL = 40  # rows, under which large-sample intervals fall short
 _KEPT = ("id", "where", "freq", "data", "null", "alternative", "ci")  # they say which data and question are meant
 _SAME = ("method", "robust", *_KEPT)
 _OF_RANKS = ("spearman", "kendall", "winsorized_correlation", "percentage_bend")
-_OF_TRIMMED = ("tukey_mclaughlin", "trimmed_anova")
-_OTHERS = ("repeated_anova", "pearson", "ols", "huber_regression", "mann_whitney", *_OF_RANKS, *_OF_TRIMMED)
+_OF_TRIMMED = ("tukey_mclaughlin", "trimmed_anova", "trimmed_repeated")
+_OTHERS = ("repeated_anova", "pearson", "ols", "huber_regression", "mm", "mann_whitney", *_OF_RANKS, *_OF_TRIMMED)
 
 
 def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
@@ -43,9 +44,11 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     if name == "pearson" or name in _OF_RANKS:
         return _of_correlation(plan, frame, rows, n)
     if name == "ols":
-        return _of_regression(plan, findings.model, rows, n)
+        return _of_regression(plan, findings.model, rows, n) + _of_resampled_rows(plan, n)
     if name == "huber_regression":
         return _of_huber(plan, findings.model, rows)
+    if name == "mm":
+        return _of_mm(plan, findings.model, n)
     if name == "mann_whitney":
         return _of_shift(plan, frame, rows)
     if name in _OF_TRIMMED:
@@ -185,11 +188,14 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
 
 def _of_ranks(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
     """Their tests are of independence, which unequal spread also breaks."""
-    x, y = _rank_scores(x), _rank_scores(y)
+    raw, x, y = (x, y), _rank_scores(x), _rank_scores(y)
     if not abs(r := float(x.dot(y)) / len(x)) < 1 - 1e-6:
         return []
     if abs(r) < 0.7 and (said := _fanning_pair(frame, x, y, r, 2.3)):  # strongly related ranks pinch at the ends
         return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"]
+    if len(x) < _SMALL and abs(r) > 0.7 and any(_shape(d := _centred(each, None, 1), d * d)[2] for each in raw):
+        said = "With heavy tails and so few cases, the interval of a strong correlation is often too short."
+        return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
     slack = 1 + r**4 + 3 / sqrt(len(x))  # about the most that normal data give
     if (plan.method.name == "kendall" or abs(r) > 0.7) and sandwich_factor(np.array([x, y])).item() > slack:
         said = "Some points lie far from the trend of the rest, so this interval may be too short."
@@ -235,6 +241,24 @@ def _of_huber(plan: Plan, model: Model | None, rows: Rows) -> list[str]:
     return _unequal_spread(plan, residuals, fitted, float(squares.mean()), spread)
 
 
+def _of_mm(plan: Plan, model: Model | None, n: int) -> list[str]:
+    if model is None or n >= _SMALL or plan.resampling or "se" in model.frame.extras or not model.dispersion > 0:
+        return []
+    reach = 3 * sqrt(model.dispersion)
+    if not _fanning(_centred(model.fitted, None, 1), model.residuals.clip(-reach, reach), z=2.3):
+        return []
+    said = (
+        "The residuals grow towards the extremes of the fit, and with so few rows these intervals are then too short."
+    )
+    return [f"{said} {_try(plan, 'method=theil_sen')}"]
+
+
+def _of_resampled_rows(plan: Plan, n: int) -> list[str]:
+    if n >= _SMALL or not plan.resampling or plan.resampling.kind not in ("percentile", "bca"):
+        return []
+    return [f"With so few rows, these intervals tend to be too short. {_try(plan, 'boot=wild', ('se', *_SAME))}"]
+
+
 def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
     groups = sort_within(frame.y[rows], frame.predictors[0].codes[rows], (1, 2))
     ranges = (groups.quantile(0.75) - groups.quantile(0.25))[0]
@@ -251,16 +275,17 @@ def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
 
 def _of_trimmed(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
     """Where a cut falls among ties, the Winsorized variance jumps from one sample to the next."""
-    y, width = frame.y[rows], len(frame.predictors[0].levels) if frame.predictors else 1
     if plan.resampling or not plan.arguments["trim"] or frame.response is None:
         return []
-    cells = frame.predictors[0].codes[rows] if frame.predictors else np.zeros(len(y), dtype=np.intp)
+    y, factors = frame.y[rows], [(each.codes[rows], len(each.levels)) for each in frame.predictors]
+    cells = cross(factors)[0] if factors else np.zeros(len(y), dtype=np.intp)
+    width = int(cells.max()) + 1
     groups = sort_within(y, cells, (1, width))
     kept = winsorize(groups.values, groups.cells, groups, plan.arguments["trim"])
     distinct = (1 + np.count_nonzero(np.diff(kept))) / width
     if distinct > min(4, len(y) / width / 4):
         return []
-    remedy = _try(plan, "robust=rank") if frame.predictors else _try(plan, "boot=percentile", _SAME)
+    remedy = _try(plan, "robust=rank") if plan.method.name == "trimmed_anova" else _try(plan, "boot=percentile", _SAME)
     said = f"Trimming leaves few distinct values of `{frame.response.label}`, so this test errs a little too often."
     return [f"{said} {remedy}"]
 

@@ -87,6 +87,11 @@ def test_unequal_spread_leads_from_mann_whitney_to_brunner_munzel():
     assert advice("y ~ g, robust=rank", data)[0].endswith("Try: y ~ g, method=brunner_munzel")
 
 
+def test_few_rows_lead_from_the_percentile_bootstrap_to_the_wild():
+    assert advice("y ~ x, boot=percentile(99)", sample(20))[-1].endswith("Try: y ~ x, boot=wild")
+    assert not advice("y ~ x, boot=percentile(99)", sample(200))
+
+
 def test_many_small_groups_lead_from_trimmed_means_to_ranks():
     assert "Try robust=rank" in modelspec.run("y ~ factor(subject %% 20), robust=trim", sample(200)).notes[0]
     assert not modelspec.run("y ~ h, robust=trim", sample(60)).notes

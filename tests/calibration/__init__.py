@@ -1,0 +1,1 @@
+"""How often intervals cover and tests err, by simulation: `python -m tests.calibration`."""
