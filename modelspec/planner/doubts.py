@@ -19,6 +19,7 @@ from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within, winsorize
 from modelspec.planner.plan import Plan
+from modelspec.render.numbers import number
 
 _OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
 _LEAST, _MOST = 8, 4096  # rows that are judged
@@ -336,7 +337,7 @@ def _unequal_spread(plan: Plan, residuals: Floats, fitted: Floats, variance: flo
         low, high = (sqrt(squares[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
         if max(low, high) > 1.5 * min(low, high) > 0:
             way = "grows" if high > low else "falls"
-            said = f"The residual SD {way} from {low:.3g} to {high:.3g} as the fitted values rise"
+            said = f"The residual SD {way} from {number(low, 3)} to {number(high, 3)} as the fitted values rise"
     if not said and (times := _fanning(fitted, residuals)):
         said = f"The residuals are {times:.1f} times as large at the extremes of the fit as in its middle"
     if not said:

@@ -104,6 +104,12 @@ def settle(
     if "test" in given and (spelled(given["test"].value, scope) or "").casefold() != "permutation":
         given, defaults = ({name: each[name] for name in each if name != "test"} for each in (given, defaults))
     how = _resampling(method, **arguments(OPTIONS, given, defaults, scope))
+    if method.boot and (how is None or how.kind == "none"):
+        # These options were let in for the bootstrap's sake. A permutation test still has a side.
+        for name in ("ci",) if how else ("ci", "alternative"):
+            if name in given:
+                cause = f"`{name}=` does not apply: with boot=none this method gives no intervals."
+                raise SpecError(cause, f"Remove `{name}=`, or boot=none.").at(given[name].span)
     return how and replace(how, typed={name: keyword.span for name, keyword in given.items()})
 
 

@@ -98,6 +98,8 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
         columns["p"] = p
     ends = bounds(lower, upper, side, *_natural_bounds(table, terms))
     findings = _with_ratios(revised(findings, table, columns | ends), Table("", {"term": terms, **ends}), estimate)
+    if signs := findings.table("signs"):  # its coverage is that of the interval which this one replaces
+        findings = revised(findings, signs, {"coverage": None})
 
     facts = {"Intervals": f"{KINDS[kind]}, {draws:,} {found.of}"}
     if simultaneous and len(terms) > 1:
