@@ -22,7 +22,9 @@ def smooth(cloud: Points, tone: int = ALERT) -> list[Mark]:
     x, y, mass = cloud.x, cloud.y, np.ones(len(cloud.x)) if cloud.mass is None else cloud.mass
     if len(x) < 8 or len(np.unique(x.astype(np.float32))) < 5:
         return []
-    at, fitted = np.linspace(x.min(), x.max(), 40), []
+    # Only at values that occur, as in R: across a gap in the data a local line runs wild.
+    ordered = np.sort(x)
+    at, fitted = np.unique(ordered.take(ordered.searchsorted(np.linspace(x.min(), x.max(), 40)), mode="clip")), []
     for centre in at:
         gap = x - centre
         order = np.argsort(np.abs(gap))
