@@ -73,6 +73,9 @@ def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats 
                 sums += complex(first.sum(), len(first) if second is None else second.sum())
             elif len(values) <= _FEW:
                 return np.bincount(cells, first, size), np.bincount(cells, second, size).astype(float, copy=False)
+            elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
+                later = cells[rows].astype(float)
+                sums += [complex(w @ first, w.sum() if second is None else w @ second) for w in (1 - later, later)]
             else:  # both ride in one complex scatter, which costs less than one `bincount`
                 pairs = np.empty(len(first), dtype=complex)
                 pairs.real, pairs.imag = first, 1 if second is None else second

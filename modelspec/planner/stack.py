@@ -61,7 +61,7 @@ def _cases(findings: Findings, frame: Frame) -> Floats:
 
 
 def _applies(note: str | Note) -> bool:
-    return isinstance(note, str) or np.count_nonzero(note.where) > 0
+    return isinstance(note, str) or bool(np.count_nonzero(note.where))
 
 
 def single(findings: Findings, frame: Frame) -> Stack:

@@ -25,3 +25,13 @@ def test_by_cell(cells):
     squares = [len(part) and len(part) * part.var() for part in parts]
     assert moments(values, cells, (3, 2)).squares.ravel() == pytest.approx(squares)
     assert sort_within(values, cells, (3, 2)).values.tolist() == [value for part in parts for value in sorted(part)]
+
+
+def test_two_long_groups_far_apart():
+    random = np.random.default_rng(3)
+    cells, counts = random.integers(2, size=70_000), random.integers(1, 4, size=70_000)
+    values = random.normal(size=70_000) * (1 + 1e6 * cells) + 1e12 * cells
+    parts = [np.repeat(values[cells == cell], counts[cells == cell]) for cell in (0, 1)]
+    found = moments(values, cells, (1, 2), counts * 1.0)
+    assert found.variance[0] == pytest.approx([part.var(ddof=1) for part in parts], rel=1e-12)
+    assert found.mean[0] == pytest.approx([part.mean() for part in parts], rel=1e-12)

@@ -69,6 +69,8 @@ def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
     if size == 1 and frame.trials is None and frame.counts is None and response.kind is Kind.BINARY:
         events = response.values.sum()
         return np.array([[[frame.size - events, events]]])
+    if size == 1 and frame.trials is None:
+        return np.bincount(response.codes, frame.counts, shape[2]).astype(float).reshape(shape)
     cells = frame.cells(groups[0].codes, shape[1]) if groups else frame.cells()
     if frame.trials is None:
         cells = cells * shape[2]
