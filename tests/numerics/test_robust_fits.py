@@ -112,7 +112,17 @@ def test_least_median_resamples_come_near_a_full_search_without_the_fit_of_the_d
     fits = search.searcher(criterion, points, np.full((1, 4), np.nan), random)(counts)
     full = [search.search(criterion, replace(points, counts=c).take(np.flatnonzero(c)), random)[0] for c in counts]
     ours, best = (criterion.weigh(points.residuals(np.array(b)), counts)[0].mean() for b in (fits, full))
-    assert ours < 1.05 * best
+    assert ours < 1.01 * best
+
+
+@pytest.mark.parametrize(("n", "width", "draws"), [(600, 2, 20), (40, 3, 20)])
+def test_least_median_resamples_spread_as_those_of_full_searches(n, width, draws):
+    criterion, random = criteria.LargestKept(0.5), np.random.default_rng(1)
+    points = collapse(*sample(n, width), intercept=True)
+    counts = random.multinomial(n, points.counts / n, draws).astype(float)
+    fits = search.searcher(criterion, points, search.search(criterion, points, random), random)(counts)
+    full = [search.search(criterion, replace(points, counts=c).take(np.flatnonzero(c)), random)[0] for c in counts]
+    assert points.original(fits).std(axis=0) == pytest.approx(points.original(np.array(full)).std(axis=0), rel=0.05)
 
 
 def test_a_resample_is_fitted_the_same_in_any_batch():

@@ -157,20 +157,6 @@ class LargestKept(Trimmed):
     def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
         return b + _minimax(points.x, residuals, weights)
 
-    def scorer(self, points: Points, pool: Floats) -> Callable[[Floats], Floats]:
-        sizes = np.abs(points.residuals(pool))
-        cuts = self._cuts(sizes, points.counts, [-3.5, -2.4, -1.7, -1, -0.2, 1.5])
-        within = (sizes <= cuts * (1 + 1e-9)).reshape(-1, len(points)).T.astype(np.float32)
-        least, gaps = cuts[0, :, 0], np.diff(cuts[:, :, 0], axis=0).astype(np.float32)
-
-        def interpolated(counts: Floats) -> Floats:
-            cases = (counts.astype(np.float32) @ within).reshape(len(counts), len(cuts), -1)
-            keep = self.keep(counts).astype(np.float32)[:, None, None]
-            shares = ((keep - cases[:, :-1]) / (np.diff(cases, axis=1) + 1e-3)).clip(0, 1)
-            return least + np.einsum("rkf,kf->rf", shares, gaps)  # type: ignore[no-any-return]
-
-        return interpolated
-
 
 def _minimax(x: Floats, residuals: Floats, kept: Floats) -> Floats:
     """The change d of each fit that minimizes t, its largest kept residual, by exchanges (the dual simplex method).

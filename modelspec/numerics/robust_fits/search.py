@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
+from modelspec.numerics.robust_fits.bands import band_finder
 from modelspec.numerics.robust_fits.criteria import Criterion, Trimmed
 from modelspec.numerics.robust_fits.points import Points, bases, standardize, thin
 from modelspec.numerics.robust_fits.quantile import optimal_basis
@@ -119,14 +120,14 @@ def searcher(
     The pool is built first, from a stream of its own, so the fit of a resample does not depend on the others.
     Fewer rows and more columns make for optima that only one resample has, so it then also gets starts of its own.
     """
+    if criterion.smooth is not criterion:
+        return _in_parts(_unpooled(criterion, points, random))
     n, effort = int(points.counts.sum()), max(points.width - 1, 1) / len(points)
-    if criterion.smooth is not criterion and points.width > 2:
-        return _in_parts(_unpooled(criterion, points, effort, random))
     size, tried = int(np.clip(200_000 * effort, 100, 2000)), int(np.clip(1000 * effort, 8, 32))
     pilots = random.multinomial(n, points.counts / n, size).astype(float)
     starts = np.resize(points.through(bases(points, size, random)), (size, points.width))
     found, _ = concentrate(criterion, points, starts, pilots, owner=np.arange(size))
-    pool = _distinct(np.vstack([optima[: size // 2], found, criterion.around(points, optima[0], 800, random)]))
+    pool = _distinct(np.vstack([optima[: size // 2], found]))
     found = _settle(criterion, points, _pool_starts(criterion, points, pool, 8)(pilots[:500]), pilots[:500])
     sources = [_pool_starts(criterion, points, _distinct(np.vstack([pool, found])), tried)]
     if points.width > 2 and effort > 0.004:
@@ -135,26 +136,17 @@ def searcher(
     return _in_parts(lambda counts: _settle(criterion, points, np.hstack([each(counts) for each in sources]), counts))
 
 
-def _unpooled(
-    criterion: Trimmed, points: Points, effort: float, random: np.random.Generator
-) -> Callable[[Floats], Floats]:
+def _unpooled(criterion: Trimmed, points: Points, random: np.random.Generator) -> Callable[[Floats], Floats]:
     """For a rugged objective, where a pool's polished members near the data's own fit would win too often.
 
-    Each resample has only starts of its own, and then twice looks round its best.
+    With many columns few fits through p rows are any good, so a smoother criterion prepares some more starts.
     """
-    tried = int(np.clip(1000 * effort, 8, 32))
-    starts = _own_starts(criterion, points, int(np.clip(16_000 * effort, 80, 250)), tried, random)
-    spreads = points.counts.sum() ** (-1 / 3) * np.geomspace(0.3, 1.5, 20)[:, None]
-    shifts = spreads * random.normal(size=(2, len(spreads), points.width))
+    find = band_finder(criterion, points, random)
+    prepared = _own_starts(criterion.smooth, points, 80, 16, random) if points.width > 4 else None
 
     def fit(counts: Floats) -> Floats:
-        b = _settle(criterion, points, starts(counts), counts)
-        for shift in shifts:
-            unit = criterion.weigh(points.residuals(b), counts)[0]
-            near = _sift(criterion.smooth, points, b[:, None] + unit[:, None, None] * shift, counts, 1, len(shift))
-            near = _settle(criterion, points, _sift(criterion, points, near, counts, 0, 8), counts)
-            b = _sift(criterion, points, np.stack([b, near], axis=1), counts, 0, 1)[:, 0]
-        return b
+        starts = prepared(counts) if prepared else np.empty((len(counts), 0, points.width))
+        return _settle(criterion, points, np.array(list(map(find, counts, starts))), counts)
 
     return fit
 
@@ -169,7 +161,7 @@ def _pool_starts(criterion: Trimmed, points: Points, pool: Floats, tried: int) -
 
 
 def _own_starts(
-    criterion: Trimmed, points: Points, count: int, tried: int, random: np.random.Generator
+    criterion: Criterion, points: Points, count: int, tried: int, random: np.random.Generator
 ) -> Callable[[Floats], Floats]:
     """The best of the fits through rows that a resample repeats most."""
     rows = bases(points, 8000, random)
@@ -181,8 +173,7 @@ def _own_starts(
     def starts(counts: Floats) -> Floats:
         heft = np.where(counts > 0, np.minimum(counts, 3), -3).astype(np.float32) @ members + draw
         b = fits[heft.argpartition(-count, axis=1)[:, -count:]]
-        b = _sift(criterion.smooth, points, b, counts, 2, 2 * tried)
-        return b if criterion.smooth is criterion else _sift(criterion, points, b, counts, 1, tried)
+        return _sift(criterion, points, b, counts, 2, 2 * tried)
 
     return starts
 
