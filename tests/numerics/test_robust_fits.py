@@ -125,8 +125,9 @@ def test_least_median_resamples_spread_as_those_of_full_searches(n, width, draws
     assert points.original(fits).std(axis=0) == pytest.approx(points.original(np.array(full)).std(axis=0), rel=0.05)
 
 
-def test_a_resample_is_fitted_the_same_in_any_batch():
-    criterion, random = criteria.TrimmedSquares(0.75), np.random.default_rng(2)
+@pytest.mark.parametrize("criterion", [criteria.TrimmedSquares(0.75), criteria.LargestKept(0.5)])
+def test_a_resample_is_fitted_the_same_in_any_batch(criterion):
+    random = np.random.default_rng(2)
     points = collapse(*sample(40, 3), intercept=True)
     fit = search.searcher(criterion, points, search.search(criterion, points, random), random)
     counts = random.multinomial(40, points.counts / 40, 12).astype(float)

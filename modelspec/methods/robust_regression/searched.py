@@ -203,7 +203,9 @@ def _deepest(points: Points) -> tuple[Floats, float]:
 
 
 def _deepest_fitter(points: Points, b: Floats, random: np.random.Generator) -> Fitter:
-    fit = deepest_fitter(points, b, 5e4, random)
+    # With several predictors a short search stops short of the deepest fits, which adds to their spread.
+    effort = min(2500 * len(points), 1e6) if points.width > 2 else 5e4
+    fit = deepest_fitter(points, b, effort, random)
     return lambda counts: np.concatenate([fit(part)[0] for part in np.array_split(counts, len(counts) // 200 + 1)])
 
 

@@ -22,10 +22,11 @@ def band_finder(criterion: Trimmed, points: Points, random: np.random.Generator)
     """
     slopes, most = points.width - points.intercept, min(20 * len(points), 20_000)
     effort = min(slopes, 5) * np.clip(500 / min(points.counts.sum(), most), 0.25, 1)
-    rounds, brood, elite = (12, int(100 * effort), int(20 * effort)) if slopes > 1 else (4, 40, 10)
+    rounds, brood, elite = (12, int(100 * effort), int(40 * effort)) if slopes > 1 else (4, 40, 10)
+    finalists = elite if slopes > 2 else 16  # in many dimensions blind neighbours do less, and exact steps more
     rows = bases(points, 32 * brood, random)
     through, table = points.through(rows), np.vstack([-points.x.T, points.y])
-    parents = [np.arange(brood) % size for size in np.geomspace(elite, 6, rounds).astype(int)]
+    parents = [np.arange(brood) % size for size in np.geomspace(elite, finalists // 2, rounds).astype(int)]
     # The optimum wanders by the cube root of n (Kim and Pollard 1990).
     spreads = points.counts.sum() ** (-1 / 3) * np.geomspace(1.5, 0.15, rounds)
     shifts = spreads[:, None, None] * random.normal(size=(rounds, brood, points.width))
@@ -40,7 +41,7 @@ def band_finder(criterion: Trimmed, points: Points, random: np.random.Generator)
             near = b[best.take(parent, mode="wrap")] + widths[best[0]] * shift
             widths = np.concatenate([widths[best], _centre(near, own, keep, points.intercept)])
             b = np.vstack([b[best], near])
-        return b[widths.argsort()[:16]]
+        return b[widths.argsort()[:finalists]]
 
     return find
 

@@ -72,7 +72,7 @@ def deepest_fitter(
     through rows near the deepest so far, ever nearer.
     """
     size, width = points.x.shape
-    depth = depth_of(points, int(np.clip(min(effort / 250, 2e7 / size), 64, 2000)), random)
+    depth = depth_of(points, int(np.clip(2e7 / size, 64, 2000)), random)
     if comb(size, width) * size <= effort:
         rows = bases(points, 1, random, comb(size, width))
         every = points.through(rows)

@@ -119,6 +119,7 @@ def searcher(
     A resample starts from the members of a pool that suit it best: local optima of the data and of pilot resamples.
     The pool is built first, from a stream of its own, so the fit of a resample does not depend on the others.
     Fewer rows and more columns make for optima that only one resample has, so it then also gets starts of its own.
+    A rugged objective has no pool.
     """
     if criterion.smooth is not criterion:
         return _in_parts(_unpooled(criterion, points, random))
@@ -141,8 +142,8 @@ def _unpooled(criterion: Trimmed, points: Points, random: np.random.Generator) -
 
     With many columns few fits through p rows are any good, so a smoother criterion prepares some more starts.
     """
-    find = band_finder(criterion, points, random)
-    prepared = _own_starts(criterion.smooth, points, 80, 16, random) if points.width > 4 else None
+    find, count = band_finder(criterion, points, random), int(np.clip(75_000 / len(points), 80, 750))
+    prepared = _own_starts(criterion.smooth, points, count, count // 8, random) if points.width > 3 else None
 
     def fit(counts: Floats) -> Floats:
         starts = prepared(counts) if prepared else np.empty((len(counts), 0, points.width))
