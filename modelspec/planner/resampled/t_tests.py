@@ -42,12 +42,13 @@ def resampled(y: Floats, sizes: Ints, pooled: bool, with_se: bool) -> Statistic:
 def relabelled(y: Floats, first: int, pooled: bool) -> Callable[[Keys | Ints], Floats]:
     """The t of two groups, when the `first` values with the least keys are the earlier."""
     centred = y - np.median(y)
-    powers = np.array([centred, centred * centred, np.ones(len(y))]).T
-    totals = powers.sum(axis=0)
+    powers = np.array([centred, centred * centred, np.ones(len(y))])
+    totals = powers.sum(axis=1, keepdims=True)
 
     def statistic(keys: Keys | Ints) -> Floats:
-        earlier = (keys <= np.partition(keys, first - 1)[:, first - 1 : first]).astype(float) @ powers
-        total, squares, n = np.array([earlier, totals - earlier]).transpose(2, 0, 1)
+        chosen = (keys <= np.partition(keys, first - 1)[:, first - 1 : first]).astype(float)
+        earlier = np.array([chosen @ power for power in powers])  # quicker than one product with so thin a matrix
+        total, squares, n = np.array([earlier, totals - earlier]).swapaxes(0, 1)
         t = (total[1] / n[1] - total[0] / n[0]) / _se(_about_mean(total, squares, n), n, pooled)
         return t[:, None]  # type: ignore[no-any-return]
 
