@@ -3,6 +3,11 @@
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
+from modelspec.numerics.ranks import Ranks, sort_codes
+
+_CLASSES = 32  # of ranks; finer ones change Kendall's variance little
+_SIGNS = np.sign(np.subtract.outer(np.arange(_CLASSES), np.arange(_CLASSES))).astype(float)
+_TABLES = 64  # so many stay in the cache
 
 
 def sandwich_factor(scores: Floats, cells: Ints | None = None, width: int = 1, counts: Floats | None = None) -> Floats:
@@ -29,3 +34,46 @@ def sandwich_factor(scores: Floats, cells: Ints | None = None, width: int = 1, c
     half = r * (r / 4 * (even + even.diagonal(axis1=1, axis2=2)[:, :, None]) - odd / (a * root))
     slack, order = 1 - r * r, np.arange(len(scores))
     return (n * (even + half + half.mT) / np.where(slack > 2e-6, slack, np.nan) ** 2)[:, order[:, None] < order]  # type: ignore[no-any-return]
+
+
+def score_variance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Floats:
+    """By cell, the variance of Kendall's tau-b as a U-statistic (Hoeffding 1948), times the square of its denominator.
+
+    Ranks are grouped in classes, so that one small table gives each case's concordance with the rest.
+    """
+    size = int(min(_CLASSES, max(x.n.max(), 1)))  # with as many classes as cases, none holds two values
+    keys = _classes(x, size) * np.int16(size) + _classes(y, size)
+    if x.width == 1:
+        return _of_tables(np.bincount(keys, counts, size * size).reshape(1, size, size))
+    cells, order = sort_codes(x.cells.take(x.codes))
+    keys, counts = cells % _TABLES * size**2 + keys.take(order), None if counts is None else counts.take(order)
+    ends, found = cells.searchsorted(np.arange(0, x.width + _TABLES, _TABLES)).tolist(), []
+    for rows in map(slice, ends, ends[1:]):
+        tables = np.bincount(keys[rows], None if counts is None else counts[rows], _TABLES * size**2)
+        found.append(_of_tables(tables.reshape(-1, size, size)[: x.width - _TABLES * len(found)]))
+    return np.concatenate(found)
+
+
+def _classes(ranks: Ranks, size: int) -> Ints:
+    """Each value's class, among so many equal spans of its cell's midranks."""
+    if ranks.width == 1 and len(ranks.sizes) == ranks.n[0] > 1000 and ranks.sizes.max() == 1:  # known without ties
+        ends = np.ceil(np.arange(size + 1) * len(ranks.sizes) / size - 0.5).astype(np.intp)
+        return np.arange(size, dtype=np.int8).repeat(np.diff(ends)).take(ranks.codes)
+    n = ranks.n if ranks.width == 1 else ranks.n.take(ranks.cells)
+    return ((ranks.of_runs - 0.5) * size / n).astype(np.int8).take(ranks.codes)
+
+
+def _of_tables(counts: Ints | Floats) -> Floats:
+    size, tables = counts.shape[1], counts.astype(float)
+    signs, ones, flat = _SIGNS[:size, :size], np.ones(size), tables.reshape(len(tables), -1)
+    # Of a case in each class: the cases concordant with it, less those discordant.
+    leads = signs @ (tables.reshape(-1, size) @ signs.T).reshape(tables.shape)
+    half = np.vecdot(flat, leads.reshape(flat.shape))[:, None] / 2
+    # A case also moves the denominator, by its share of the pairs that are not tied.
+    margins = np.array([tables @ ones, ones @ tables])
+    untied = (margins @ ones)[..., None] - margins
+    shares = untied * (half / np.vecdot(margins, untied)[..., None])
+    leads -= shares[0, :, :, None]
+    leads -= shares[1, :, None, :]
+    leads *= leads
+    return np.vecdot(flat, leads.reshape(flat.shape))  # type: ignore[no-any-return]

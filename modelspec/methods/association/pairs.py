@@ -16,7 +16,7 @@ from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
-from modelspec.numerics.tails import Side, bounds, t_critical, t_p
+from modelspec.numerics.tails import Side, bounds, t_critical, t_p, tail
 from modelspec.results.blocks import VOCABULARY, Hypothesis, Table
 
 # Where every variable can stand as numbers. Two binaries are a nominal pair.
@@ -149,14 +149,21 @@ def fisher_interval(r: Floats, z_se: Floats, level: float, side: Side) -> Column
     return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
 
 
-def resistant_z_se(frame: Frame, scores: Sequence[Floats], r: Floats, n: Floats, growth: float) -> Floats:
+def resistant_interval(
+    frame: Frame, scores: Sequence[Floats], r: Floats, n: Floats, growth: float, level: float, side: Side
+) -> Columns:
     """Of a correlation of centred, bounded scores, such as ranks; shaped as `r` is.
 
     On normal data the variance of atanh r is close to (1 + growth r^2) / (n - 3). The sandwich takes the place of the 1
     where it is larger; below that it is mostly too small by chance.
     """
     sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
-    return np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3))  # type: ignore[no-any-return]
+    found = fisher_interval(r, np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3)), level, side)
+    # No variance shows the outliers that a sample happens to lack. So allow for the largest share of the population
+    # that n cases could all miss, and for its trend to be the opposite.
+    seen = tail(level, side) ** (1 / n)
+    diluted = r * (2 * seen - 1)
+    return found | {"lower": np.minimum(found["lower"], diluted), "upper": np.maximum(found["upper"], diluted)}
 
 
 def report(

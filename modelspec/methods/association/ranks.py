@@ -16,7 +16,7 @@ from modelspec.methods.association.pairs import (
     Variables,
     fisher_interval,
     report,
-    resistant_z_se,
+    resistant_interval,
     settled,
     t_test,
 )
@@ -25,6 +25,7 @@ from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
 from modelspec.numerics.comoments import Comoments
+from modelspec.numerics.correlation_errors import score_variance
 from modelspec.numerics.kendall import concordance, exact_tails
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.tails import Side, p_value, t_p
@@ -97,9 +98,11 @@ def _of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Flo
 
 
 def _rho(frame: Frame, scores: list[Floats], r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
-    r, partialled = settled(r), "given" in frame.extras
-    z_se = np.sqrt((1 + r * r / 2) / (n - 3 - used)) if partialled else resistant_z_se(frame, scores, r, n, 0.5)
-    interval = fisher_interval(r, z_se, level, side)
+    r = settled(r)
+    if "given" in frame.extras:
+        interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
+    else:
+        interval = resistant_interval(frame, scores, r, n, 0.5, level, side)
     return {"n": n, **t_test(r, n - 2 - used, side), **interval}
 
 
@@ -115,8 +118,8 @@ def _chance_of_one_order(ranks: Ranks) -> Floats:
     r='cor.test(method="kendall")',
 )
 def kendall(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
-    """Kendall's tau-b. Its p is exact below 50 cases without ties, else normal. The interval is Fieller, Hartley and
-    Pearson's, widened for ties."""
+    """Kendall's tau-b. Its p is exact below 50 cases without ties, else normal. The interval takes the larger of
+    the U-statistic's variance and Fieller, Hartley and Pearson's."""
     variables.need_order()
     found = variables.each_pair(partial(_tau, level=ci, side=alternative))
     exact = Note(found["exact"], "With under 50 cases and no ties p is exact, not read from z.")
@@ -132,7 +135,9 @@ def _tau(pair: Pair, level: float, side: Side) -> Columns:
         p[exact] = p_value(*exact_tails(score[exact], n[exact].astype(np.intp)), side)
     # Ties raise the variance of tau-b, up to that of phi for two binaries: by this much under independence.
     widening = variance / scale**2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
-    interval = fisher_interval(settled(score / scale), np.sqrt(0.437 * widening / (n - 4)), level, side)
+    tau = settled(score / scale)
+    sandwich = n * score_variance(x, y, pair.frame.counts) / (scale * (1 - tau * tau)) ** 2
+    interval = fisher_interval(tau, np.sqrt(np.fmax(sandwich, 0.437 * widening) / (n - 4)), level, side)
     return {"n": n, "statistic": z, "p": p, "exact": exact, **interval}
 
 

@@ -12,9 +12,8 @@ from modelspec.methods.association.pairs import (
     Columns,
     Pair,
     Variables,
-    fisher_interval,
     report,
-    resistant_z_se,
+    resistant_interval,
     settled,
     t_test,
 )
@@ -110,5 +109,4 @@ def _columns(
     pair: Pair, scores: list[Floats], r: Floats, df: Floats, growth: float, level: float, side: Side
 ) -> Columns:
     r, n = settled(r), pair.frame.cases()
-    z_se = resistant_z_se(pair.frame, scores, r, n, growth)
-    return {"n": n, **t_test(r, df, side, n), **fisher_interval(r, z_se, level, side)}
+    return {"n": n, **t_test(r, df, side, n), **resistant_interval(pair.frame, scores, r, n, growth, level, side)}

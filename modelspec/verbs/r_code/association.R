@@ -19,14 +19,18 @@ pearson_r <- function(x, y, z, growth = 0) {
   correlation(r, sqrt((1 + growth * r^2) / (df - 1)), r * sqrt(df / (1 - r^2)), df)
 }
 
-# The standard error of atanh r for centred, bounded scores. The sandwich takes
-# the place of the normal theory's 1 where it is larger.
-resistant_z_se <- function(a, b, growth) {
+# The correlation of centred, bounded scores. In the variance of atanh r, the
+# sandwich takes the place of the normal theory's 1 where it is larger.
+resistant <- function(a, b, growth, statistic, df) {
   a <- a / sqrt(sum(a^2))
   b <- b / sqrt(sum(b^2))
   r <- sum(a * b)
   sandwich <- length(a) * sum((a * b - r * (a^2 + b^2) / 2)^2) / (1 - r^2)^2
-  sqrt((max(sandwich, 1) + growth * r^2) / (length(a) - 3))
+  z_se <- sqrt((max(sandwich, 1) + growth * r^2) / (length(a) - 3))
+  # Allow for a share of the population, unseen, with the opposite trend.
+  diluted <- r * (2 * tail_area()^(1 / length(a)) - 1)
+  transform(correlation(r, z_se, statistic, df),
+    lower = min(lower, diluted), upper = max(upper, diluted))
 }
 
 # A partial correlation has Bonett and Wright's interval.
@@ -36,7 +40,7 @@ spearman_rho <- function(x, y, z) {
   y <- rank(signif(as.numeric(y), 13)) - (length(y) + 1) / 2
   found <- pearson_r(x, y, z, growth = 0.5)
   if (length(z)) return(found)
-  with(found, correlation(estimate, resistant_z_se(x, y, 0.5), statistic, df))
+  resistant(x, y, 0.5, found$statistic, found$df)
 }
 
 # With DeLong's variance and the Mann-Whitney test.
@@ -91,13 +95,25 @@ coefficient <- function(x, y, z) {
   normal <- cor.test(x, y, method = "kendall", exact = FALSE)$statistic
   # Fieller, Hartley and Pearson's variance, widened as ties widen it under the null.
   widening <- (test$estimate / normal)^2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
-  correlation(test$estimate, sqrt(0.437 * widening / (n - 4)), normal, p = test$p.value)
+  # The U-statistic's variance, from each case's concordance in a table of ranks.
+  classes <- function(v) factor(floor((rank(v) - 0.5) * 32 / n), 0:31)
+  counts <- unclass(table(classes(x), classes(y)))
+  signs <- sign(outer(1:32, 1:32, "-"))
+  leads <- signs %*% counts %*% t(signs)
+  share <- function(sizes) (n - sizes) / sum(sizes * (n - sizes))
+  influence <- leads - sum(counts * leads) / 2 *
+    outer(share(rowSums(counts)), share(colSums(counts)), "+")
+  untied <- function(v) choose(n, 2) - sum(choose(table(v), 2))
+  sandwich <- n * sum(counts * influence^2) / (untied(x) * untied(y)) /
+    (1 - test$estimate^2)^2
+  correlation(test$estimate, sqrt(max(sandwich, 0.437 * widening) / (n - 4)), normal,
+    p = test$p.value)
 }
 #: winsorized_correlation
 coefficient <- function(x, y, z) {
   test <- WRS2::wincor(x, y, tr = trim)
   scores <- function(v) winsorize(v) - mean(winsorize(v))
-  correlation(test$cor, resistant_z_se(scores(x), scores(y), 5 * trim), test$test, kept(x) - 2)
+  resistant(scores(x), scores(y), 5 * trim, test$test, kept(x) - 2)
 }
 #: percentage_bend
 coefficient <- function(x, y, z) {
@@ -107,7 +123,7 @@ coefficient <- function(x, y, z) {
     u <- (v - median(v)) / sort(abs(v - median(v)))[floor((1 - bend) * length(v))]
     psi(u - sum(psi(u)) / sum(abs(u) <= 1))
   }
-  correlation(test$cor, resistant_z_se(scores(x), scores(y), 0.5), test$test, length(x) - 2)
+  resistant(scores(x), scores(y), 0.5, test$test, length(x) - 2)
 }
 #: biserial polyserial
 coefficient <- function(x, y, z) {
