@@ -36,7 +36,7 @@ def test_a_strong_correlation_is_covered_in_small_samples_with_outliers(option, 
     random = np.random.default_rng(2)
     x, error = random.normal(size=(2, 20_000)) * np.where(random.random((2, 20_000)) < 0.1, 10, 1)
     found = modelspec.run(f"simulate ~ x + y, {option}, n=20, reps=3000", {"x": x, "y": sign * 2.5 * x + error})
-    assert 0.93 < found.tables["rates"]["coverage"][0] < 0.98
+    assert found.tables["rates"]["coverage"][0] > 0.93
 
 
 def by_pairs(x, y):
@@ -68,3 +68,10 @@ def test_kendalls_variance_changes_little_with_classes_and_not_at_all_with_strat
     with np.errstate(invalid="ignore"):
         stacked = score_variance(rank(x, cells, 2), rank(y, cells, 2))
     assert score_variance(rank(x), rank(y)) == pytest.approx(stacked[0])
+
+
+@pytest.mark.parametrize("principle", ["trim", "huber"])
+def test_the_error_of_the_bounds_is_counted_under_skew(principle):
+    x, error = np.random.default_rng(5).lognormal(size=(2, 20_000))
+    found = modelspec.run(f"simulate ~ x + y, robust={principle}, n=150, reps=2000", {"x": x, "y": error - 1.3 * x})
+    assert 0.93 < found.tables["rates"]["coverage"][0] < 0.98

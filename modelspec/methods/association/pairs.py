@@ -13,7 +13,6 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError, listing
 from modelspec.methods.declare import Layout, Shape
 from modelspec.methods.findings import Findings, Note, refuse
-from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.tails import Side, bounds, t_critical, t_p, tail
@@ -149,21 +148,11 @@ def fisher_interval(r: Floats, z_se: Floats, level: float, side: Side) -> Column
     return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
 
 
-def resistant_interval(
-    frame: Frame, scores: Sequence[Floats], r: Floats, n: Floats, growth: float, level: float, side: Side
-) -> Columns:
-    """Of a correlation of centred, bounded scores, such as ranks; shaped as `r` is.
-
-    On normal data the variance of atanh r is close to (1 + growth r^2) / (n - 3). The sandwich takes the place of the 1
-    where it is larger; below that it is mostly too small by chance.
-    """
-    sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
-    found = fisher_interval(r, np.sqrt((np.fmax(sandwich, 1) + growth * r * r) / (n - 3)), level, side)
-    # No variance shows the outliers that a sample happens to lack. So allow for the largest share of the population
-    # that n cases could all miss, and for its trend to be the opposite.
-    seen = tail(level, side) ** (1 / n)
-    diluted = r * (2 * seen - 1)
-    return found | {"lower": np.minimum(found["lower"], diluted), "upper": np.maximum(found["upper"], diluted)}
+def allow_for_unseen(interval: Columns, n: Floats, level: float, side: Side) -> Columns:
+    """No variance shows the outliers that a sample happens to lack. So reach at least to the correlation that is left
+    if the largest share of the population that n cases could all miss has the opposite trend."""
+    diluted = interval["estimate"] * (2 * tail(level, side) ** (1 / n) - 1)
+    return interval | {"lower": np.minimum(interval["lower"], diluted), "upper": np.maximum(interval["upper"], diluted)}
 
 
 def report(

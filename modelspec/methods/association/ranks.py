@@ -14,9 +14,9 @@ from modelspec.methods.association.pairs import (
     Columns,
     Pair,
     Variables,
+    allow_for_unseen,
     fisher_interval,
     report,
-    resistant_interval,
     settled,
     t_test,
 )
@@ -25,7 +25,7 @@ from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
 from modelspec.numerics.comoments import Comoments
-from modelspec.numerics.correlation_errors import score_variance
+from modelspec.numerics.correlation_errors import sandwich_factor, score_variance
 from modelspec.numerics.kendall import concordance, exact_tails
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.tails import Side, p_value, t_p
@@ -102,7 +102,10 @@ def _rho(frame: Frame, scores: list[Floats], r: Floats, n: Floats, used: Floats,
     if "given" in frame.extras:
         interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
     else:
-        interval = resistant_interval(frame, scores, r, n, 0.5, level, side)
+        # The sandwich takes the place of Bonett and Wright's 1 where it is larger; below that it is mostly chance.
+        sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
+        z_se = np.sqrt((np.fmax(sandwich, 1) + r * r / 2) / (n - 3))
+        interval = allow_for_unseen(fisher_interval(r, z_se, level, side), n, level, side)
     return {"n": n, **t_test(r, n - 2 - used, side), **interval}
 
 

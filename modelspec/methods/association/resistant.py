@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from modelspec.methods.association.pairs import (
     Columns,
     Pair,
     Variables,
+    allow_for_unseen,
+    fisher_interval,
     report,
-    resistant_interval,
     settled,
     t_test,
 )
@@ -23,11 +24,16 @@ from modelspec.methods.options import Alternative, Level, Option, Trim, number
 from modelspec.numerics.comoments import comoments
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within
-from modelspec.numerics.tails import Side
 
 _NUMBERS = Layout.NUMERIC_PAIR | Layout.MATRIX
 
 Bend = Annotated[float, Option("The share of each variable that is bent.", number(0, 0.5, "[]"), ("0.2", "0.1"))]
+
+
+class Scores(NamedTuple):
+    values: Floats  # centred and bounded
+    # From the derivatives of anything by each value: each case's influence on that, through where the bounds lie.
+    through_bounds: Callable[[Floats], Floats]
 
 
 @method(
@@ -45,13 +51,11 @@ def winsorized_correlation(
 
     def coefficient(pair: Pair) -> Columns:
         frame, n = pair.frame, pair.frame.cases()
-        cut, columns = np.floor(trim * n), []
-        for each in frame.predictors:
-            low, high = _order_statistics(pair, each.values)(cut, n - 1 - cut)
-            columns.append(each.values.clip(pair.by_row(low), pair.by_row(high)))
-        r = comoments(columns, frame.stratum, frame.width, frame.counts).correlations[:, 0, 1]
-        scores = [each - pair.by_row(pair.total(each) / n) for each in columns]
-        return _columns(pair, scores, r, n - 2 * cut - 2, 5 * trim, ci, alternative)
+        cut = np.floor(trim * n)
+        (x, a), (y, b) = (_winsorized(pair, each.values, n, cut) for each in frame.predictors)
+        r = settled(comoments([x, y], frame.stratum, frame.width, frame.counts).correlations[:, 0, 1])
+        interval = fisher_interval(r, _z_se(pair, a, b, r, n, 5 * trim), ci, alternative)
+        return {"n": n, **t_test(r, n - 2 * cut - 2, alternative, n), **interval}
 
     found = variables.each_pair(coefficient)
     return _report(variables, found, f"{100 * trim:g}% Winsorized correlation")
@@ -73,8 +77,10 @@ def percentage_bend(
     def coefficient(pair: Pair) -> Columns:
         n = pair.frame.cases()
         a, b = (_bent(pair, each.values, n, bend) for each in pair.frame.predictors)
-        r = pair.total(a * b) / np.sqrt(pair.total(a * a) * pair.total(b * b))
-        return _columns(pair, [a, b], r, n - 2, 0.5, ci, alternative)
+        x, y = a.values, b.values
+        r = settled(pair.total(x * y) / np.sqrt(pair.total(x * x) * pair.total(y * y)))
+        interval = fisher_interval(r, _z_se(pair, a, b, r, n, 0.5), ci, alternative)
+        return {"n": n, **t_test(r, n - 2, alternative), **allow_for_unseen(interval, n, ci, alternative)}
 
     found = variables.each_pair(coefficient)
     return _report(variables, found, "percentage bend correlation")
@@ -94,19 +100,57 @@ def _order_statistics(pair: Pair, values: Floats) -> Callable[..., Floats]:
     return lambda *ranks: ordered.at(np.array(ranks)[..., None])[..., 0]
 
 
-def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Floats:
+def _quantile(at: Callable[..., Floats], rank: Floats, n: Floats) -> tuple[Floats, Floats]:
+    """The value of a rank, and the mean gap between the values near it, which is how far one case can move it."""
+    reach = np.floor(np.sqrt(n) / 2 + 0.5)
+    first, last = np.maximum(rank - reach, 0), np.minimum(rank + reach, n - 1)
+    below, value, above = at(first, rank, last)
+    return value, (above - below) / (last - first)
+
+
+def _winsorized(pair: Pair, values: Floats, n: Floats, cut: Floats) -> tuple[Floats, Scores]:
+    at = _order_statistics(pair, values)
+    (low, low_step), (high, high_step) = _quantile(at, cut, n), _quantile(at, n - 1 - cut, n)
+    low, high = pair.by_row(low), pair.by_row(high)
+
+    def through_bounds(slopes: Floats) -> Floats:
+        below, above = values <= low, values >= high
+        down, up = (cut > 0) * np.array([low_step * pair.total(slopes * below), high_step * pair.total(slopes * above)])
+        return above * pair.by_row(up) - below * pair.by_row(down)  # type: ignore[no-any-return]
+
+    clipped = values.clip(low, high)
+    return clipped, Scores(clipped - pair.by_row(pair.total(clipped) / n), through_bounds)
+
+
+def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Scores:
     median = _order_statistics(pair, values)((n - 1) // 2, n // 2).mean(axis=0)
     gaps = values - pair.by_row(median)
-    (scale,) = _order_statistics(pair, np.abs(gaps))(np.floor((1 - bend) * n) - 1)
+    scale, step = _quantile(_order_statistics(pair, np.abs(gaps)), np.floor((1 - bend) * n) - 1, n)
     gaps /= pair.by_row(np.where(scale > NOISE * np.abs(median), scale, np.nan))
-    gaps -= pair.by_row(
-        pair.total(gaps.clip(-1, 1)) / pair.total((np.abs(gaps) <= 1) * 1.0)
-    )  # one step from the median
-    return gaps.clip(-1, 1, out=gaps)
+    inside = np.abs(gaps) <= 1
+    within = pair.total(inside * 1.0)
+    gaps -= pair.by_row(pair.total(gaps.clip(-1, 1)) / within)  # one step from the median
+    bent = gaps.clip(-1, 1, out=gaps)
+
+    def through_bounds(slopes: Floats) -> Floats:
+        slopes = slopes * inside
+        shift = pair.total(slopes) / within
+        stretch = (pair.total(slopes * bent) - shift * pair.total(bent * inside)) * step / scale
+        return inside * pair.by_row(stretch) - bent * pair.by_row(shift)  # type: ignore[no-any-return]
+
+    return Scores(bent, through_bounds)
 
 
-def _columns(
-    pair: Pair, scores: list[Floats], r: Floats, df: Floats, growth: float, level: float, side: Side
-) -> Columns:
-    r, n = settled(r), pair.frame.cases()
-    return {"n": n, **t_test(r, df, side, n), **resistant_interval(pair.frame, scores, r, n, growth, level, side)}
+def _z_se(pair: Pair, a: Scores, b: Scores, r: Floats, n: Floats, growth: float) -> Floats:
+    """Of atanh r, from each case's influence; but no less than on normal data, which `growth` describes."""
+    influence = np.zeros(len(a.values))
+    lengths = [np.sqrt(pair.total(each.values * each.values)) for each in (a, b)]
+    for own, other, length in ((a, b, lengths[0]), (b, a, lengths[1])):
+        slopes = other.values / pair.by_row(lengths[0] * lengths[1])  # of r, by each of its own values
+        slopes -= own.values * pair.by_row(r / length**2)
+        influence += own.through_bounds(slopes)
+        slopes *= own.values
+        slopes /= 2
+        influence += slopes
+    sandwich = (n * pair.total(influence * influence) - pair.total(influence) ** 2) / (1 - r * r) ** 2
+    return np.sqrt(np.fmax(sandwich, 1 + growth * r * r) / (n - 3))  # type: ignore[no-any-return]

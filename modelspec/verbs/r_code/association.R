@@ -19,18 +19,33 @@ pearson_r <- function(x, y, z, growth = 0) {
   correlation(r, sqrt((1 + growth * r^2) / (df - 1)), r * sqrt(df / (1 - r^2)), df)
 }
 
-# The correlation of centred, bounded scores. In the variance of atanh r, the
-# sandwich takes the place of the normal theory's 1 where it is larger.
-resistant <- function(a, b, growth, statistic, df) {
-  a <- a / sqrt(sum(a^2))
-  b <- b / sqrt(sum(b^2))
-  r <- sum(a * b)
-  sandwich <- length(a) * sum((a * b - r * (a^2 + b^2) / 2)^2) / (1 - r^2)^2
-  z_se <- sqrt((max(sandwich, 1) + growth * r^2) / (length(a) - 3))
-  # Allow for a share of the population, unseen, with the opposite trend.
-  diluted <- r * (2 * tail_area()^(1 / length(a)) - 1)
-  transform(correlation(r, z_se, statistic, df),
-    lower = min(lower, diluted), upper = max(upper, diluted))
+# n times the variance of atanh r for centred scores, from each case's influence.
+# bounds_a and bounds_b give the part that acts through where the bounds lie.
+sandwich_factor <- function(a, b, bounds_a = function(slopes) 0, bounds_b = bounds_a) {
+  size <- sqrt(sum(a^2) * sum(b^2))
+  r <- sum(a * b) / size
+  by_a <- b / size - r * a / sum(a^2)
+  by_b <- a / size - r * b / sum(b^2)
+  influence <- (a * by_a + b * by_b) / 2 + bounds_a(by_a) + bounds_b(by_b)
+  length(a) * sum((influence - mean(influence))^2) / (1 - r^2)^2
+}
+
+# The sandwich, but no less than on normal data.
+resistant_z_se <- function(a, b, r, growth) {
+  sandwich <- sandwich_factor(a$values, b$values, a$bounds, b$bounds)
+  sqrt(max(sandwich, 1 + growth * r^2) / (length(a$values) - 3))
+}
+
+# The mean gap between the values near the kth smallest.
+spacing <- function(v, k) {
+  reach <- floor(sqrt(length(v)) / 2 + 0.5)
+  mean(diff(sort(v)[max(k - reach, 1):min(k + reach, length(v))]))
+}
+
+# Allow for a share of the population, unseen, with the opposite trend.
+allow_for_unseen <- function(found, n) {
+  diluted <- found$estimate * (2 * tail_area()^(1 / n) - 1)
+  transform(found, lower = min(lower, diluted), upper = max(upper, diluted))
 }
 
 # A partial correlation has Bonett and Wright's interval.
@@ -40,7 +55,8 @@ spearman_rho <- function(x, y, z) {
   y <- rank(signif(as.numeric(y), 13)) - (length(y) + 1) / 2
   found <- pearson_r(x, y, z, growth = 0.5)
   if (length(z)) return(found)
-  resistant(x, y, 0.5, found$statistic, found$df)
+  z_se <- sqrt((max(sandwich_factor(x, y), 1) + found$estimate^2 / 2) / (length(x) - 3))
+  allow_for_unseen(correlation(found$estimate, z_se, found$statistic, found$df), length(x))
 }
 
 # With DeLong's variance and the Mann-Whitney test.
@@ -112,18 +128,34 @@ coefficient <- function(x, y, z) {
 #: winsorized_correlation
 coefficient <- function(x, y, z) {
   test <- WRS2::wincor(x, y, tr = trim)
-  scores <- function(v) winsorize(v) - mean(winsorize(v))
-  resistant(scores(x), scores(y), 5 * trim, test$test, kept(x) - 2)
+  cut <- floor(trim * length(x))
+  scores <- function(v) {
+    w <- winsorize(v)
+    moved <- function(slopes, at, k) (cut > 0) * at * sum(slopes[at]) * spacing(v, k)
+    list(values = w - mean(w), bounds = function(slopes)
+      moved(slopes, w == max(w), length(v) - cut) - moved(slopes, w == min(w), cut + 1))
+  }
+  z_se <- resistant_z_se(scores(x), scores(y), test$cor, 5 * trim)
+  correlation(test$cor, z_se, test$test, kept(x) - 2)
 }
 #: percentage_bend
 coefficient <- function(x, y, z) {
   test <- WRS2::pbcor(x, y, beta = bend)
   psi <- function(u) pmin(pmax(u, -1), 1)
   scores <- function(v) {
-    u <- (v - median(v)) / sort(abs(v - median(v)))[floor((1 - bend) * length(v))]
-    psi(u - sum(psi(u)) / sum(abs(u) <= 1))
+    gaps <- abs(v - median(v))
+    k <- floor((1 - bend) * length(v))
+    u <- (v - median(v)) / sort(gaps)[k]
+    inside <- abs(u) <= 1
+    bent <- psi(u - sum(psi(u)) / sum(inside))
+    list(values = bent, bounds = function(slopes) {
+      shift <- mean(slopes[inside])
+      stretch <- sum(((slopes - shift) * bent)[inside]) * spacing(gaps, k) / sort(gaps)[k]
+      inside * stretch - bent * shift
+    })
   }
-  resistant(scores(x), scores(y), 0.5, test$test, length(x) - 2)
+  z_se <- resistant_z_se(scores(x), scores(y), test$cor, 0.5)
+  allow_for_unseen(correlation(test$cor, z_se, test$test, length(x) - 2), length(x))
 }
 #: biserial polyserial
 coefficient <- function(x, y, z) {
