@@ -1,4 +1,4 @@
-"""The variance of a correlation, without the assumption that the variables are jointly normal."""
+"""The variances of correlations, without the assumption that the variables are jointly normal."""
 
 import numpy as np
 
@@ -47,7 +47,8 @@ def score_variance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Floats:
         return _of_tables(np.bincount(keys, counts, size * size).reshape(1, size, size))
     cells, order = sort_codes(x.cells.take(x.codes))
     keys, counts = cells % _TABLES * size**2 + keys.take(order), None if counts is None else counts.take(order)
-    ends, found = cells.searchsorted(np.arange(0, x.width + _TABLES, _TABLES)).tolist(), []
+    ends = cells.searchsorted(np.arange(0, x.width + _TABLES, _TABLES)).tolist()
+    found: list[Floats] = []
     for rows in map(slice, ends, ends[1:]):
         tables = np.bincount(keys[rows], None if counts is None else counts[rows], _TABLES * size**2)
         found.append(_of_tables(tables.reshape(-1, size, size)[: x.width - _TABLES * len(found)]))

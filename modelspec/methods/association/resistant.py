@@ -116,7 +116,7 @@ def _winsorized(pair: Pair, values: Floats, n: Floats, cut: Floats) -> tuple[Flo
     def through_bounds(slopes: Floats) -> Floats:
         below, above = values <= low, values >= high
         down, up = (cut > 0) * np.array([low_step * pair.total(slopes * below), high_step * pair.total(slopes * above)])
-        return above * pair.by_row(up) - below * pair.by_row(down)  # type: ignore[no-any-return]
+        return above * pair.by_row(up) - below * pair.by_row(down)
 
     clipped = values.clip(low, high)
     return clipped, Scores(clipped - pair.by_row(pair.total(clipped) / n), through_bounds)
@@ -136,7 +136,7 @@ def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Scores:
         slopes = slopes * inside
         shift = pair.total(slopes) / within
         stretch = (pair.total(slopes * bent) - shift * pair.total(bent * inside)) * step / scale
-        return inside * pair.by_row(stretch) - bent * pair.by_row(shift)  # type: ignore[no-any-return]
+        return inside * pair.by_row(stretch) - bent * pair.by_row(shift)
 
     return Scores(bent, through_bounds)
 
