@@ -114,7 +114,8 @@ class Session:
         finally:
             workers.CLIENT.reset(token)
         self._record(statement)
-        return answer and workspace.keep(None if statement.verb == "data" else statement.name, answer)
+        name = None if statement.verb == "data" else statement.name  # a table keeps its own name
+        return None if answer is None else workspace.keep(name, answer)
 
     def _record(self, statement: Statement) -> None:
         workspace, record = self._workspace, self._provenance

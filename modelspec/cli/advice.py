@@ -11,9 +11,9 @@ from modelspec.planner.plan import Plan
 from modelspec.syntax.nodes import Formula
 from modelspec.syntax.parser import parse
 from modelspec.syntax.script import is_complete, split
-from modelspec.verbs import manual
 from modelspec.verbs.declare import verbs
-from modelspec.verbs.inventory import glimpse
+from modelspec.verbs.guide import manual
+from modelspec.verbs.guide.inventory import glimpse
 from modelspec.verbs.workspace import Workspace
 
 

@@ -8,9 +8,9 @@ from modelspec.design.functions import FUNCTIONS
 from modelspec.errors import Error, plural
 from modelspec.planner.plan import Plan
 from modelspec.syntax.script import is_complete
-from modelspec.verbs import manual
 from modelspec.verbs.declare import verbs
-from modelspec.verbs.inventory import rows_of
+from modelspec.verbs.guide import manual
+from modelspec.verbs.guide.inventory import rows_of
 from modelspec.verbs.workspace import Workspace
 
 _OF_A_SPEC = ("help", "explain", "sensitivity", "simulate")  # their spec gets the method that it would get alone

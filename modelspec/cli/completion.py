@@ -19,9 +19,9 @@ from modelspec.errors import Error, plural
 from modelspec.numerics.power import DESIGNS
 from modelspec.planner.plan import Plan
 from modelspec.syntax.nodes import quote
-from modelspec.verbs import inventory, manual, offers
 from modelspec.verbs.declare import verbs
-from modelspec.verbs.offers import Offer
+from modelspec.verbs.guide import inventory, manual, offers
+from modelspec.verbs.guide.offers import Offer
 
 _MOST = 200  # in a menu
 _FEW = 30  # a numeric column with more values than this has no levels to offer

@@ -193,4 +193,4 @@ class DaskFrame:
             return workers.quietly(work, iter([Batch(f"partition {place}", from_frame(partition))]))
 
         tasks = [dask.delayed(task)(each, k) for k, each in enumerate(self._columns(names).to_delayed())]
-        return iter(dask.compute(*tasks, scheduler=workers.CLIENT.get()))
+        yield from dask.compute(*tasks, scheduler=workers.CLIENT.get())

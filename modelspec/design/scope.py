@@ -49,6 +49,10 @@ class Scope:
     learned: dict[str, Any] | None = None  # what functions took from the data, so that new rows are coded alike
     replay: bool = False  # these are such new rows
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A frame travels to a worker without the table that it was made from.
+        return Scope, (None, self.parameters, self.seed, None, None, self.learned, self.replay)
+
     def lookup(self, node: Name) -> Column:
         name = node.name
         if self.data is not None and name in self.data:

@@ -4,7 +4,6 @@ A few *witness* rows, one for every level, cell and stratum that occurs anywhere
 model frame of those rows settles kinds and levels; each batch's frame is then recoded to match it.
 """
 
-import copyreg
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,9 +27,6 @@ from modelspec.syntax.nodes import Call, Formula, Keyword, List, Node, items
 
 S = TypeVar("S")
 _SAMPLE = 64  # first rows kept beside the witnesses
-
-# A frame travels to a worker without the table that it was made from.
-copyreg.pickle(Scope, lambda s: (Scope, (None, s.parameters, s.seed, None, None, s.learned, s.replay)))
 
 
 def _calls(nodes: Iterable[Node]) -> Iterator[tuple[Call, str]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.errors import DataError
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.results.blocks import Table
 
 

@@ -14,7 +14,7 @@ from modelspec.errors import DataError
 from modelspec.methods import resampled_fits
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.methods.options import Alternative, Level, Option, boolean
 from modelspec.methods.shapes import Regression, aliased_note, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec.design.coding import design_of
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.numerics.resampled_fits import Whitened, case_fits
 from modelspec.numerics.resampling import Statistic
 

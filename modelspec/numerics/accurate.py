@@ -1,4 +1,4 @@
-"""Sums of products in twice the working precision, by error-free transformations (Dekker 1971; Rump 2008)."""
+"""Sums of products in twice the working precision, after Dekker (1971) and Rump, Ogita and Oishi (2008)."""
 
 import numpy as np
 

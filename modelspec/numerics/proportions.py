@@ -107,7 +107,8 @@ def shares_apart(k: Floats, n: Floats, difference: float) -> Floats:
         share = first[..., None] + gap
         return ((n * share - k) / (share * (1 - share))).sum(axis=-1)  # type: ignore[no-any-return]
 
-    return crossing(falling_score, np.full(len(k), max(0, -difference)), min(1, 1 - difference))[:, None] + gap
+    found: Floats = crossing(falling_score, np.full(len(k), max(0, -difference)), min(1, 1 - difference))[:, None] + gap
+    return found
 
 
 def change_se(lost: Floats, gained: Floats, n: Floats, change: Any) -> Floats:

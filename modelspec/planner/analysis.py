@@ -32,11 +32,8 @@ class Analysis:
         frame = self.plan.frame
         for s, part in enumerate(frame.split()):
             if self.stack.n[s]:
-                yield (
-                    s,
-                    part,
-                    self.stack.each.get(s) or fit(self.plan, part, frame.strata.label(s) if frame.strata else ""),
-                )
+                label = frame.strata.label(s) if frame.strata else ""
+                yield s, part, self.stack.each.get(s) or fit(self.plan, part, label)
 
 
 def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
@@ -74,7 +71,7 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         int(stacked.n.sum()),
         dropped + stacked.dropped,
         missing,
-        {**_event(frame), **stacked.facts},
+        {**_defaults(plan, spec), **_event(frame), **stacked.facts},
         plan.level,
         plan.side,
         frame.strata,
@@ -87,6 +84,12 @@ def _guesses(plan: Plan) -> tuple[str, ...]:
     data = plan.frame.scope.data
     nodes = (plan.formula, *plan.options.values(), *(each.node for each in plan.frame.predictors))
     return () if data is None else data.notes_on({name: None for node in nodes for name in node.names})
+
+
+def _defaults(plan: Plan, spec: str) -> dict[str, str]:
+    """Options that the call does not show: from `set`, or from a named spec."""
+    unseen = [each.span.text for each in plan.options.values() if each.span.text not in spec]
+    return {"With": ", ".join(unseen)} if unseen else {}
 
 
 def _event(frame: Frame) -> dict[str, str]:

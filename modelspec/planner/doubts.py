@@ -12,8 +12,8 @@ from modelspec.arrays import Floats, Ints, Mask, Rows
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings
-from modelspec.methods.model import Model
-from modelspec.methods.one_way import too_many_small
+from modelspec.methods.groups.one_way import too_many_small
+from modelspec.methods.models.model import Model
 from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE

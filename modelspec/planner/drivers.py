@@ -10,7 +10,7 @@ from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import generator
 from modelspec.methods.findings import Findings
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within

@@ -145,6 +145,7 @@ def _faults(response: Kind, layout: Layout, given: Words, options: Mapping[str, 
     meant = max(matching, key=lambda way: way.strength(given))
     name = next(name for name, word in given.items() if not meant.takes(name, word))
     able = [way for way in here if all(way.takes(*each) and _allows(way, *each) for each in given.items())]
+    able.sort(key=lambda way: way.method.name != "ols")  # the nearest to a comparison of groups
     offers = [", ".join(way.selection(given)) for way in able]
     mend = f"Remove it, or add {listing(dict.fromkeys(offers), 'or')}." if offers else "Remove it."
     if name == "posthoc" and layout in (Layout.FACTORIAL, Layout.REGRESSION):

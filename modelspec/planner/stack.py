@@ -101,6 +101,8 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
     n = np.zeros(frame.width)
     for s, part in enumerate(_with_progress(frame)):
         try:
+            if part.size == 0:  # as when none of its subjects is complete
+                raise DataError("No case is left.", "Keep more rows.")
             each[s] = findings = fit(part, frame.strata.label(s))
         except DataError as error:
             unfit[error.cause, error.mend].append(s)

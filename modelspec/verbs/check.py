@@ -19,11 +19,11 @@ from modelspec.syntax.nodes import Call, Formula, Keyword, Name, Node, Statement
 from modelspec.syntax.parser import parse
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Answer, Request, spec_subject, verbs
-from modelspec.verbs.fitted import need_model, refuse_unknown_options
-from modelspec.verbs.focus import input_of, names_a_model, settings
+from modelspec.verbs.models.fitted import need_model, refuse_unknown_options
+from modelspec.verbs.models.focus import input_of, names_a_model, settings
 from modelspec.verbs.plot import command as plot
+from modelspec.verbs.samples.variables import is_model, variables_of
 from modelspec.verbs.spelling import respelled
-from modelspec.verbs.variables import is_model, variables_of
 from modelspec.verbs.workspace import Workspace
 
 _LAST = ""  # stands for the last model among the names that a statement makes or uses

@@ -18,7 +18,7 @@ from modelspec.methods.options import Option, argument, boolean, choice, integer
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Call, Name, Node, Text
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.inventory import kind_of
+from modelspec.verbs.guide.inventory import kind_of
 
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "": " ", "comma": ",", "semicolon": ";", "point": "."}
 

@@ -10,8 +10,8 @@ from modelspec.methods.declare import Layout
 from modelspec.methods.registry import methods
 from modelspec.planner import routing
 from modelspec.planner.layouts import WORDS
-from modelspec.verbs import manual, offers
 from modelspec.verbs.declare import verbs
+from modelspec.verbs.guide import manual, offers
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest of this page is written by `python -m tests.contract.pages`. -->"

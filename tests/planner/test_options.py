@@ -78,3 +78,7 @@ def test_posthoc_on_several_factors_points_to_means():
     data = {"y": [1, 2, 4, 3, 7, 5, 9, 6], "a": list("uuuuvvvv"), "b": list("ppqqppqq")}
     with pytest.raises(modelspec.SpecError, match="means m ~ a"):
         modelspec.run("y ~ a * b, posthoc=tukey", data)
+
+
+def test_a_result_shows_the_defaults_that_shaped_it():
+    assert modelspec.run("set where=x > 1, se=hc1\ny ~ g, ci=0.9", DATA).to_dict()["facts"] == {"With": "where=x > 1"}

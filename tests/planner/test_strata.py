@@ -47,3 +47,8 @@ def test_many_strata_print_as_one_table():
     text = str(modelspec.run("y ~ 1 | s", table(500)))
     assert text.count("Estimate") == 1
     assert "450 more rows" in text
+
+
+def test_a_stratum_without_a_whole_pair_is_listed():
+    data = {"y": [1, 2, 4, 7, 3, 9, 5], "t": list("abababa"), "who": [1, 1, 2, 2, 3, 3, 4], "s": list("uuuuuuv")}
+    assert modelspec.run("y ~ t | s, id=who, robust=median", data).tables["unfitted"]["s"].tolist() == ["v"]

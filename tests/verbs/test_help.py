@@ -4,7 +4,7 @@ import pytest
 
 import modelspec
 from modelspec.cli.advice import Adviser
-from modelspec.verbs import manual, offers
+from modelspec.verbs.guide import manual, offers
 from tests.contract.specs import table
 
 DATA = table()

@@ -11,11 +11,11 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Frame
 from modelspec.design.scope import Scope
 from modelspec.errors import DataError, SpecError
-from modelspec.methods.model import observations
+from modelspec.methods.models.model import observations
 from modelspec.methods.options import Option, pick, refuse_argument
-from modelspec.numerics import families
-from modelspec.numerics.families import CAUCHIT, CLOGLOG, IDENTITY, INVERSE, LOG, LOGIT, PROBIT, SQRT, Family
-from modelspec.numerics.negative_binomial import rising
+from modelspec.numerics.likelihood import families
+from modelspec.numerics.likelihood.families import CAUCHIT, CLOGLOG, IDENTITY, INVERSE, LOG, LOGIT, PROBIT, SQRT, Family
+from modelspec.numerics.likelihood.negative_binomial import rising
 from modelspec.syntax.nodes import Call, Keyword, Node
 
 FAMILIES = {

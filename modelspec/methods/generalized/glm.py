@@ -23,16 +23,16 @@ from modelspec.methods.generalized.inference import (
     ratios_table,
 )
 from modelspec.methods.generalized.remarks import check_fit, overdispersion, separation
-from modelspec.methods.model import Model, observations
+from modelspec.methods.models.model import Model, observations
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.shapes import aliased_note
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
-from modelspec.numerics import firth as penalized
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
-from modelspec.numerics.families import BINOMIAL, Family
-from modelspec.numerics.glm import GlmFit, Response, irls
+from modelspec.numerics.likelihood import firth as penalized
+from modelspec.numerics.likelihood.families import BINOMIAL, Family
+from modelspec.numerics.likelihood.glm import GlmFit, Response, irls
+from modelspec.numerics.likelihood.negative_binomial import with_theta
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.negative_binomial import with_theta
 from modelspec.numerics.tails import Side, chi_squared_p
 from modelspec.results.blocks import Table
 

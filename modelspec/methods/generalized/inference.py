@@ -12,14 +12,14 @@ from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import design_of
 from modelspec.design.frame import Frame
 from modelspec.errors import SpecError, listing
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.methods.options import Option, boolean, choice
 from modelspec.methods.shapes import Regression
 from modelspec.numerics.covariance import Sandwich
-from modelspec.numerics.newton import Likelihood, Maximum
-from modelspec.numerics.passes import Cases, Reduce
+from modelspec.numerics.likelihood.newton import Likelihood, Maximum
+from modelspec.numerics.likelihood.passes import Cases, Reduce
+from modelspec.numerics.likelihood.profile import Profile
 from modelspec.numerics.products import products
-from modelspec.numerics.profile import Profile
 from modelspec.numerics.tails import Side, bounds, chi_squared_p, t_p, tail, wald
 from modelspec.results.blocks import Table
 

@@ -24,15 +24,15 @@ from modelspec.methods.generalized.inference import (
     fit_table,
     ratios_table,
 )
-from modelspec.methods.model import Model, observations
+from modelspec.methods.models.model import Model, observations
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.shapes import aliased_note, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
+from modelspec.numerics.likelihood.newton import Maximum
+from modelspec.numerics.likelihood.outcomes import Multinomial, OutcomeModel, ProportionalOdds, likelihood_of
+from modelspec.numerics.likelihood.passes import Cases, Dense, Passes
 from modelspec.numerics.matrix import of_array
-from modelspec.numerics.newton import Maximum
-from modelspec.numerics.outcomes import Multinomial, OutcomeModel, ProportionalOdds, likelihood_of
-from modelspec.numerics.passes import Cases, Dense, Passes
 from modelspec.numerics.tails import Side
 
 _TERMS = Layout.FACTORIAL | Layout.REGRESSION

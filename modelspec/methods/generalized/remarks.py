@@ -6,9 +6,9 @@ import numpy as np
 
 from modelspec.errors import DataError
 from modelspec.methods.generalized.inference import Coefficients, Outcomes
-from modelspec.numerics.families import LOG
-from modelspec.numerics.glm import GlmFit, predictor
-from modelspec.numerics.passes import Block, Cases
+from modelspec.numerics.likelihood.families import LOG
+from modelspec.numerics.likelihood.glm import GlmFit, predictor
+from modelspec.numerics.likelihood.passes import Block, Cases
 from modelspec.numerics.tails import chi_squared_p
 
 

@@ -12,7 +12,7 @@ from modelspec.design.frame import Kind
 from modelspec.errors import DataError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
-from modelspec.methods.one_way import too_many_small
+from modelspec.methods.groups.one_way import too_many_small
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
 from modelspec.methods.robust_groups.cells import Cells, Effect, Posthoc, adjusted, compared, orthonormal

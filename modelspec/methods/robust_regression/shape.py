@@ -14,7 +14,7 @@ from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout, Route
 from modelspec.methods.findings import Findings
 from modelspec.methods.least_squares import LinearFit, check_fit, residual_quantiles
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.methods.options import Option, pick
 from modelspec.methods.shapes import Regression, aliased_note
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance

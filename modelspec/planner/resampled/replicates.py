@@ -10,7 +10,7 @@ from modelspec.design.coding import design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.findings import Findings
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.methods.resampled_fits import whitened
 from modelspec.methods.shapes import Grouped, Regression
 from modelspec.numerics import resampling

@@ -13,7 +13,7 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import DataError
 from modelspec.methods.declare import Method
 from modelspec.methods.findings import Findings
-from modelspec.methods.model import Model
+from modelspec.methods.models.model import Model
 from modelspec.methods.shapes import Regression
 from modelspec.planner.absent import blank_inestimable
 from modelspec.results.blocks import VOCABULARY, Strata, Table

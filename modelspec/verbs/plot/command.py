@@ -16,13 +16,13 @@ from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Name, Node
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.fitted import fitted, need_model
-from modelspec.verbs.focus import At, input_of
+from modelspec.verbs.models.fitted import fitted, need_model
+from modelspec.verbs.models.focus import At, input_of
 from modelspec.verbs.plot import effects
 from modelspec.verbs.plot.menus import Subject, of_spec, of_variables
 from modelspec.verbs.plot.parts import Sheet, left_out
 from modelspec.verbs.plot.results import of_output
-from modelspec.verbs.variables import PASSES, is_model, variables_of
+from modelspec.verbs.samples.variables import PASSES, is_model, variables_of
 
 KINDS = "histogram density ecdf box qq pp bar pie scatter pairs forest likelihood power diagnostics effects"
 

@@ -9,14 +9,14 @@ from scipy import special
 from modelspec.arrays import Floats
 from modelspec.design.scope import generator
 from modelspec.errors import DataError
-from modelspec.methods.influence import influence
-from modelspec.methods.model import Model
+from modelspec.methods.models.influence import influence
+from modelspec.methods.models.model import Model
 from modelspec.methods.robust_regression.leverage import RESIDUAL_CUTOFF, Leverage
 from modelspec.methods.robust_regression.shape import RobustRegression
 from modelspec.numerics.moments import NOISE
 from modelspec.render.plots.charts import Axis, Chart, Panel
 from modelspec.render.plots.marks import ALERT, INK, MUTED, Line, Mark, Points, Rule, Tags, points
-from modelspec.verbs.fitted import Fitted
+from modelspec.verbs.models.fitted import Fitted
 from modelspec.verbs.plot import distributions
 from modelspec.verbs.plot.parts import PANELS, Sheet, Values, each_stratum, facets
 from modelspec.verbs.plot.scatter import SMOOTH, smooth

@@ -13,12 +13,12 @@ from modelspec.design import grid
 from modelspec.design.coding import frame_at
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import SpecError, listing
-from modelspec.methods.model import Model
-from modelspec.methods.prediction import predictions
+from modelspec.methods.models.model import Model
+from modelspec.methods.models.prediction import predictions
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
 from modelspec.render.plots.marks import INK, Band, Intervals, Line, Mark, points
-from modelspec.verbs.fitted import Fitted
-from modelspec.verbs.focus import labels_of, settings
+from modelspec.verbs.models.fitted import Fitted
+from modelspec.verbs.models.focus import labels_of, settings
 from modelspec.verbs.plot.diagnostics import kept_share, marked, models
 from modelspec.verbs.plot.parts import (
     PANELS,

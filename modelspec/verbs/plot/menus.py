@@ -15,10 +15,10 @@ from modelspec.planner.analysis import Analysis
 from modelspec.planner.plan import Plan
 from modelspec.render.plots.charts import Chart
 from modelspec.syntax.nodes import Chain, Formula
-from modelspec.verbs.fitted import Fitted, fitted, is_regression, obstacle
+from modelspec.verbs.models.fitted import Fitted, fitted, is_regression, obstacle
 from modelspec.verbs.plot import curves, diagnostics, distributions, effects, estimates, groups, scatter, shares
 from modelspec.verbs.plot.parts import PANELS, Sheet, as_levels, each_stratum, into_groups, left_out, name_of, response
-from modelspec.verbs.variables import Variables
+from modelspec.verbs.samples.variables import Variables
 
 Menu = dict[str, Callable[[Sheet], Chart]]
 _FEW = 30  # distinct numbers can be shown as categories

@@ -18,7 +18,7 @@ from modelspec.render.numbers import percent
 from modelspec.render.plots.charts import Axis
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Call, List, Name
-from modelspec.verbs.focus import Given
+from modelspec.verbs.models.focus import Given
 
 PANELS = 20
 

@@ -16,12 +16,13 @@ from modelspec.methods.robust_regression.shape import RobustRegression
 from modelspec.render.plots.charts import Axis, Chart, Panel
 from modelspec.render.plots.marks import ALERT, Mark, points
 from modelspec.results.blocks import Output
-from modelspec.verbs import fit, power
+from modelspec.verbs import power
 from modelspec.verbs.declare import Request, verbs
 from modelspec.verbs.plot import curves, diagnostics, distributions, estimates
 from modelspec.verbs.plot.menus import Menu, Subject, of_spec, of_variables
 from modelspec.verbs.plot.parts import PANELS, Sheet, Values, axis_of, each_stratum, facets, name_of, response
-from modelspec.verbs.variables import is_model, variables_of
+from modelspec.verbs.samples import fit
+from modelspec.verbs.samples.variables import is_model, variables_of
 
 _OWN_KINDS = {"sensitivity": "forest", "simulate": "histogram"}  # of the verbs that draw their own
 

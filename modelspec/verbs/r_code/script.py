@@ -10,11 +10,11 @@ import numpy as np
 
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind, varies_within
-from modelspec.methods import posthoc
 from modelspec.methods.declare import Layout
 from modelspec.methods.generalized.inference import Outcomes
+from modelspec.methods.groups import posthoc
 from modelspec.methods.shapes import Regression
-from modelspec.numerics.families import Family
+from modelspec.numerics.likelihood.families import Family
 from modelspec.planner.plan import Plan
 from modelspec.verbs.r_code import loading
 from modelspec.verbs.r_code.expressions import is_random

@@ -1,0 +1,1 @@
+"""Classical comparisons of means and spreads."""

@@ -1,0 +1,1 @@
+"""A fitted model, and what the verbs work out from one."""

@@ -1,0 +1,1 @@
+"""`help` and `list`, and the pages and offers behind them."""

@@ -1,0 +1,1 @@
+"""The verbs on variables, taken one at a time."""
