@@ -111,7 +111,13 @@ ROUTES = [
         "Strong association",
         "strongly correlated",
         "~ x + y",
-        {"robust=trim": FAST, "robust=huber": FAST, "robust=rank": FAST, "robust=rank, boot=percentile(399)": HEAVY},
+        {
+            "robust=trim": FAST,
+            "robust=huber": FAST,
+            "robust=rank": FAST,
+            "method=kendall": FAST,
+            "robust=rank, boot=percentile(399)": HEAVY,
+        },
     ),
     *section(
         "Regression",

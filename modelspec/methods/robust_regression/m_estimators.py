@@ -32,6 +32,7 @@ from modelspec.numerics.robust_fits.search import concentrate, search
 from modelspec.syntax.nodes import Node
 
 _HUBER = 1.345  # 95% efficient at the normal
+_MM_DF = 0.75  # a psi that redescends makes the sandwich less steady than its leverages say
 _ZERO_SCALE = (
     "Most rows lie exactly on this fit, so the robust scale is zero and gives no tests or intervals. "
     "With many tied responses, least squares with se=hc3 may say more."
@@ -231,7 +232,9 @@ def mm(
         # They take the mean loss as a half, where with p coefficients it is a little less.
         excess = drift * np.sqrt(data.rank / 2) if se == "hc0" else None
         slopes = _seen(points, slopes, weights)
-        inference = sandwich(data, data.coefficients(fit), scores, slopes, se, ci, alternative, excess)
+        inference = sandwich(
+            data, data.coefficients(fit), scores, slopes, se, ci, alternative, excess, df_factor=_MM_DF
+        )
 
     def prepare(random: np.random.Generator) -> Fitter:
         halves = TrimmedFit.of(TrimmedSquares(1 - criterion.share), points, random).fitter(random)

@@ -205,6 +205,7 @@ def sandwich(
     side: Side,
     excess: Floats | None = None,
     kernel: bool = False,
+    df_factor: float = 1,
 ) -> Inference:
     """For coefficients b at which the points' scores add to zero. `slopes` are the derivatives of their psi.
 
@@ -233,9 +234,9 @@ def sandwich(
     if kind not in ("hc2", "hc3") and not (kernel and kind != "cluster"):
         return found
     # A variance that rests on a few rows has few degrees of freedom (Satterthwaite's): rows of high leverage, or the
-    # few that a kernel finds near the fit. For those the factor comes from simulations of coverage.
+    # few that a kernel finds near the fit. Factors other than 1 come from simulations of coverage.
     pulls = (points.x @ (points.to_original[:, :-1] @ bread).T) ** 2
-    power, factor = (2, 1) if kind in ("hc2", "hc3") else (1, 1.5)
+    power, factor = (2, df_factor) if kind in ("hc2", "hc3") else (1, 1.5)
     shares = pulls * slopes.clip(0)[:, None] ** power
     own = data.padded(np.clip(factor * (points.counts @ shares) ** 2 / (points.counts @ shares**2), 1, df))
     return replace(found, columns=wald(b, found.columns["se"], own, level, side))

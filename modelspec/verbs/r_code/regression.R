@@ -188,7 +188,10 @@ bread <- solve(crossprod(x, slopes * x))
 slack <- pmin(pmax(1 - slopes * rowSums(x %*% bread * x), 0.1), 1)
 scores <- scores / if (sandwich_type == "HC3") slack else sqrt(slack)
 shares <- prop.table((pmax(slopes, 0) * x %*% bread)^2, 2)
+#: huber_regression lad | se=hc2,hc3
 df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
+#: mm | se=hc2,hc3
+df <- pmin(pmax(0.75 / colSums(shares^2), 1), df)  # fewer than Satterthwaite's
 #: lad | se=hc0,hc1
 shares <- prop.table(slopes * (x %*% bread)^2, 2)
 df <- pmin(pmax(1.5 / colSums(shares^2), 1), df)  # few rows lie near the fit
