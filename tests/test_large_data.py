@@ -160,3 +160,9 @@ def test_a_worker_killed_midway_changes_nothing(client, tmp_path):
 
     assert_same(SPECS[0], dd.from_pandas(DATA, npartitions=6).map_partitions(die_once, meta=DATA[:0]), client=client)
     assert flag.exists()
+
+
+def test_a_pattern_of_small_files_is_simply_loaded(folder, monkeypatch, passes):
+    monkeypatch.setattr(batched, "COMFORTABLE", 10**8)
+    assert "residuals" in modelspec.run("y ~ x", folder / "*.csv").tables
+    assert not passes

@@ -75,7 +75,8 @@ class Batched(Dataset):
         return self.is_large(len(names)) and all(self._columns[name] is None for name in names)
 
     def is_large(self, columns: int) -> bool:
-        return self._parts.rows is None or 8 * self._parts.rows * columns > COMFORTABLE
+        rows = self._parts.rows
+        return (self._parts.size if rows is None else 8 * rows * columns) > COMFORTABLE
 
     def __getitem__(self, name: str) -> Column:
         if (column := self._columns[name]) is not None:

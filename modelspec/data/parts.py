@@ -33,6 +33,7 @@ class Files:
     names: Sequence[str]
     rows: int | None
     pieces: Sequence[Piece]
+    size: float = 0
 
     def first(self, names: Sequence[str]) -> Dataset:
         return next(self.pieces[0](names)).data
@@ -112,7 +113,7 @@ def text(paths: Sequence[Path], settings: Settings) -> Files:
         settled = replace(settings, encoding=dialect.encoding, decimal=dialect.decimal, text=labels)
         header = b"".join(start.splitlines(keepends=True)[: dialect.header.rows])
         pieces += [partial(_stretch, path.resolve(), header, *each, dialect, settled) for each in _stretches(path)]
-    return Files(_same_names(names, paths), None, pieces)
+    return Files(_same_names(names, paths), None, pieces, sum(map(files.size_of, paths)))
 
 
 def _is_text(head: Dataset, name: str) -> bool:
@@ -171,7 +172,7 @@ class DaskFrame:
     """Its own graph is computed once for each pass, by the session's client or else by Dask's current scheduler."""
 
     frame: Any
-    rows = None
+    rows, size = None, float("inf")
 
     @cached_property
     def names(self) -> Sequence[str]:

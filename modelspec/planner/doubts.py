@@ -194,12 +194,9 @@ def _of_ranks(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
         return []
     if abs(r) < 0.7 and (said := _fanning_pair(frame, x, y, r, 2.3)):  # strongly related ranks pinch at the ends
         return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"]
-    if len(x) < _SMALL and abs(r) > 0.7 and any(_shape(d := _centred(each, None, 1), d * d)[2] for each in raw):
+    exposed = plan.method.name == "winsorized_correlation" and len(x) < _SMALL and abs(r) > 0.7
+    if exposed and any(_shape(d := _centred(each, None, 1), d * d)[2] for each in raw):
         said = "With heavy tails and so few cases, the interval of a strong correlation is often too short."
-        return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
-    slack = 1 + r**4 + 3 / sqrt(len(x))  # about the most that normal data give
-    if (plan.method.name == "kendall" or abs(r) > 0.7) and sandwich_factor(np.array([x, y])).item() > slack:
-        said = "Some points lie far from the trend of the rest, so this interval may be too short."
         return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
     return []
 
