@@ -245,3 +245,15 @@ def test_refusals(spec, words):
 def test_a_default_holds_only_where_it_can():
     assert "not applied" in str(modelspec.run("set boot=wild(99)\ny ~ arm", DATA))
     assert "wild bootstrap" in str(modelspec.run("set boot=wild(99)\ny ~ x", DATA))
+
+
+@pytest.mark.parametrize(("method", "groups"), [("f_test", 2), ("levene", 2), ("levene", 3), ("bartlett", 3)])
+def test_a_permutation_test_of_spreads_ignores_where_the_groups_lie(method, groups):
+    place = np.repeat(np.arange(groups), 20)
+    y = np.random.default_rng(0).normal(size=len(place)) * (1 + place / 2)
+    spec, table = f"y ~ g, method={method}, test=permutation(999)", "estimates" if method == "f_test" else "tests"
+    together, apart = (
+        modelspec.run(spec, {"y": y + shift * place, "g": np.array(["a", "b", "c"])[place]}).tables[table]["p"][0]
+        for shift in (0, 1000)
+    )
+    assert apart == together

@@ -24,7 +24,7 @@ from modelspec.planner.resampled.trial import Trial, as_strata, column, revised,
 from modelspec.planner.resampled.units import Units, groups_of
 from modelspec.results.blocks import Table
 
-_OF_SPREAD = ("f_test", "levene", "bartlett")  # their null leaves each group a centre of its own
+_OF_SPREAD = ("f_test", "bartlett", "levene", "two_sample_levene")  # their null leaves each group its own centre
 
 
 @dataclass(frozen=True)
