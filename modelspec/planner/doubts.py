@@ -33,8 +33,8 @@ _OTHERS = ("repeated_anova", "pearson", "ols", "huber_regression", "mm", "mann_w
 
 def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     """For one stratum."""
-    name = plan.method.name
-    if name not in _OF_MEANS and name not in _OTHERS:
+    method_name = plan.method.name
+    if method_name not in _OF_MEANS and method_name not in _OTHERS:
         return []
     n = frame.size if frame.counts is None else int(frame.counts.sum())
     if n < _LEAST or frame.batches or frame.stratum is not None:
@@ -42,17 +42,17 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     rows: Rows = slice(None, None, -(-n // _MOST))
     if frame.counts is not None:
         rows = frame.counts.cumsum().searchsorted(np.arange(0, n, -(-n // _MOST)), "right")
-    if name == "pearson" or name in _OF_RANKS:
+    if method_name == "pearson" or method_name in _OF_RANKS:
         return _of_correlation(plan, frame, rows, n)
-    if name == "ols":
+    if method_name == "ols":
         return _of_regression(plan, findings.model, rows, n) + _of_resampled_rows(plan, n)
-    if name == "huber_regression":
+    if method_name == "huber_regression":
         return _of_huber(plan, findings.model, rows)
-    if name == "mm":
+    if method_name == "mm":
         return _of_mm(plan, findings.model, n)
-    if name == "mann_whitney":
+    if method_name == "mann_whitney":
         return _of_shift(plan, frame, rows)
-    if name in _OF_TRIMMED:
+    if method_name in _OF_TRIMMED:
         return _of_trimmed(plan, frame, rows)
     return _of_means(plan, frame, findings, rows, n)
 

@@ -108,26 +108,26 @@ class Principle(NamedTuple):
 
 
 def _recipes(given: Plan) -> Recipes:
-    frame, name = given.frame, given.method.name
+    frame, method_name = given.frame, given.method.name
     if frame.response is None:
-        return _COUNTS if name == "independence" else _ASSOCIATION
-    if name in ("glm", "logistic", "firth", "multinomial", "proportional_odds"):
+        return _COUNTS if method_name == "independence" else _ASSOCIATION
+    if method_name in ("glm", "logistic", "firth", "multinomial", "proportional_odds"):
         family = (word(given.options["family"].value) or "") if "family" in given.options else ""
-        if name == "firth" or (name == "logistic" and frame.trials is None):
+        if method_name == "firth" or (method_name == "logistic" and frame.trials is None):
             return {**_named(_GENERALIZED, "logistic" * (not family)), "Firth": "method=firth"}
-        if name in ("logistic", "glm"):
+        if method_name in ("logistic", "glm"):
             dispersed = (
                 _DISPERSED.get(family or "binomial", {}) if frame.trials is not None or family == "poisson" else {}
             )
             return {**_named(_GENERALIZED, "logistic" * (not family)), **dispersed}
-        return _named({**_GENERALIZED, "sandwich": "se=hc0"}, name)  # these models have no leverages
+        return _named({**_GENERALIZED, "sandwich": "se=hc0"}, method_name)  # these models have no leverages
     if given.layout is Layout.REGRESSION or given.route.layout is Layout.ANY_TERMS:
         return _REGRESSION
     if frame.response.kind is not Kind.NUMERIC:
-        return _ORDERED if {"robust", "method"} & given.options.keys() and name != "independence" else _COUNTS
-    if name in ("f_test", "bartlett", "levene", "two_sample_levene"):
+        return _ORDERED if {"robust", "method"} & given.options.keys() and method_name != "independence" else _COUNTS
+    if method_name in ("f_test", "bartlett", "levene", "two_sample_levene"):
         return _SPREADS
-    return _VARIANCE if name == "one_variance" else _OF_NUMBERS[given.layout]
+    return _VARIANCE if method_name == "one_variance" else _OF_NUMBERS[given.layout]
 
 
 def _named(recipes: Recipes, method: str) -> Recipes:
