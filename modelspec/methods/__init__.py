@@ -1,1 +1,1 @@
-"""One module a family, one declared function a method. Every module here is found and imported by `registry`."""
+"""One declared function a method, in a module or package for each family. `registry` imports every module here."""

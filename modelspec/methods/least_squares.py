@@ -11,12 +11,12 @@ from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import Contrasts, Design, design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError
-from modelspec.methods import resampled_fits
+from modelspec.methods import resampled_fits, wording
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.models.model import Model
 from modelspec.methods.options import Alternative, Level, Option, boolean
-from modelspec.methods.shapes import Regression, aliased_note, model_design
+from modelspec.methods.shapes import Regression, aliased_note, less_offset, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.least_squares import Fit, Problem, least_squares
@@ -30,10 +30,9 @@ Standardize = Annotated[
 
 
 def _problem(frame: Frame, design: Design) -> Problem:
-    y = frame.y if frame.offset is None else frame.y - frame.offset
     weights, counts = frame.weights, frame.counts
     both = counts if weights is None else weights if counts is None else weights * counts
-    return Problem(design.matrix, y, both, frame.stratum, frame.width)
+    return Problem(design.matrix, less_offset(frame), both, frame.stratum, frame.width)
 
 
 @dataclass(frozen=True)
@@ -139,20 +138,14 @@ def check_fit(data: LinearFit) -> list[Refusal]:
     assert data.frame.response
     fit, response = data.fit, data.frame.response.label
     return refuse(
-        (data.n <= fit.rank, "There are no more rows than coefficients.", "Use fewer terms, or more rows."),
-        (fit.rank == 0, "Every column of the model is zero.", "Add an intercept or another term."),
-        (
-            fit.sums.centred[:, -1, -1] <= fit.noise,
-            f"`{response}` is constant.",
-            "Check the column and the rows that are kept.",
-        ),
+        (data.n <= fit.rank, *wording.TOO_FEW_ROWS),
+        (fit.rank == 0, *wording.ZERO_COLUMNS),
+        (fit.sums.centred[:, -1, -1] <= fit.noise, *wording.constant(response)),
     )
 
 
 def _notes(data: LinearFit, exact: Mask) -> list[str | Note]:
-    notes: list[str | Note] = [
-        Note(exact, "The fit is exact, so there is no error from which to take tests or intervals.")
-    ]
+    notes: list[str | Note] = [Note(exact, wording.EXACT_FIT)]
     aliased = np.isnan(data.fit.coefficients)
     for pattern in np.unique(aliased, axis=0) if aliased.any() else ():
         if names := [name for name, out in zip(data.design.names, pattern, strict=True) if out]:

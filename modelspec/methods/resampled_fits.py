@@ -6,6 +6,7 @@ import numpy as np
 
 from modelspec.design.coding import design_of
 from modelspec.methods.models.model import Model
+from modelspec.methods.shapes import less_offset
 from modelspec.numerics.resampled_fits import Whitened, case_fits
 from modelspec.numerics.resampling import Statistic
 
@@ -16,8 +17,7 @@ def whitened(model: Model) -> Whitened:
     if frame is not model.frame:
         model = replace(model, design=design_of(frame))
     assert model.bread
-    y = frame.y if frame.offset is None else frame.y - frame.offset
-    return Whitened.of(model.design.matrix, y, frame.weights, model.coefficients, model.bread)
+    return Whitened.of(model.design.matrix, less_offset(frame), frame.weights, model.coefficients, model.bread)
 
 
 def resampler(model: Model, random: np.random.Generator) -> Statistic:

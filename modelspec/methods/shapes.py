@@ -66,6 +66,11 @@ class GroupValues(Grouped):
         return cls(*labels(frame), sort_within(frame.y, *group_cells(frame), frame.counts))
 
 
+def less_offset(frame: Frame) -> Floats:
+    """The response less any offset."""
+    return frame.y if frame.offset is None else frame.y - frame.offset
+
+
 def model_design(frame: Frame, contrasts: Contrasts = "treatment") -> Design:
     if not frame.terms and not frame.intercept:
         raise SpecError("This model has no terms and no intercept.", "Add a term, or write ~ 1.")
@@ -87,8 +92,7 @@ class Regression(Shape):
 
     @property
     def y(self) -> Floats:
-        """The response less any offset."""
-        return self.frame.y if self.frame.offset is None else self.frame.y - self.frame.offset
+        return less_offset(self.frame)
 
 
 def too_few(groups: Grouped, n: Floats, least: int, what: str = "values") -> list[tuple[np.ndarray, str, str]]:

@@ -120,11 +120,17 @@ def winsorized_normal_sd(trim: float) -> float:
     return float(np.sqrt(special.chdtr(3, z * z) + 2 * trim * z * z)) if trim else 1.0
 
 
+def pooled_sd(trimmed: Trimmed, trim: float) -> Floats:
+    """The groups' pooled Winsorized SD, scaled to estimate that of normal data."""
+    squares, n = trimmed.winsorized.squares, trimmed.winsorized.n
+    variance: Floats = squares.sum(axis=1, keepdims=True) / (n - 1).sum(axis=1, keepdims=True)
+    return np.sqrt(variance) / winsorized_normal_sd(trim)
+
+
 def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) -> Table:
     """Algina, Keselman and Penfield (2005): Cohen's d on trimmed means and the pooled Winsorized SD."""
     squares, kept = trimmed.winsorized.squares.sum(axis=1, keepdims=True), trimmed.kept
-    sd = np.sqrt(squares / (trimmed.winsorized.n - 1).sum(axis=1, keepdims=True)) / winsorized_normal_sd(trim)
-    df = (kept - 1).sum(axis=1, keepdims=True)
+    sd, df = pooled_sd(trimmed, trim), (kept - 1).sum(axis=1, keepdims=True)
     se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
 
     def columns() -> dict[str, Any]:

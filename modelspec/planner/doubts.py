@@ -21,20 +21,30 @@ from modelspec.numerics.order import sort_within, winsorize
 from modelspec.planner.plan import Plan
 from modelspec.render.numbers import number
 
-_OF_MEANS = {"one_sample_t", "paired_t", "welch_t", "student_t", "welch_anova", "one_way_anova", "factorial_anova"}
 _LEAST, _MOST = 8, 4096  # rows that are judged
 _SMALL = 40  # rows, under which large-sample intervals fall short
 _KEPT = ("id", "where", "freq", "data", "null", "alternative", "ci")  # they say which data and question are meant
 _SAME = ("method", "robust", *_KEPT)
-_OF_RANKS = ("spearman", "kendall", "winsorized_correlation", "percentage_bend")
+_T_TESTS = ("one_sample_t", "paired_t", "welch_t", "student_t")
+_OF_MEANS = (*_T_TESTS, "welch_anova", "one_way_anova", "factorial_anova", "repeated_anova")
+_RESISTANT_CORRELATIONS = ("spearman", "kendall", "winsorized_correlation", "percentage_bend")
 _OF_TRIMMED = ("tukey_mclaughlin", "trimmed_anova", "trimmed_repeated")
-_OTHERS = ("repeated_anova", "pearson", "ols", "huber_regression", "mm", "mann_whitney", *_OF_RANKS, *_OF_TRIMMED)
+_JUDGED = {
+    "pearson",
+    "ols",
+    "huber_regression",
+    "mm",
+    "mann_whitney",
+    *_OF_MEANS,
+    *_RESISTANT_CORRELATIONS,
+    *_OF_TRIMMED,
+}
 
 
 def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     """For one stratum."""
     method_name = plan.method.name
-    if method_name not in _OF_MEANS and method_name not in _OTHERS:
+    if method_name not in _JUDGED:
         return []
     n = frame.size if frame.counts is None else int(frame.counts.sum())
     if n < _LEAST or frame.batches or frame.stratum is not None:
@@ -42,7 +52,7 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     rows: Rows = slice(None, None, -(-n // _MOST))
     if frame.counts is not None:
         rows = frame.counts.cumsum().searchsorted(np.arange(0, n, -(-n // _MOST)), "right")
-    if method_name == "pearson" or method_name in _OF_RANKS:
+    if method_name == "pearson" or method_name in _RESISTANT_CORRELATIONS:
         return _of_correlation(plan, frame, rows, n)
     if method_name == "ols":
         return _of_regression(plan, findings.model, rows, n) + _of_resampled_rows(plan, n)
@@ -161,7 +171,7 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
         return []
     x, y = (each.values[rows] for each in frame.predictors)
     if plan.method.name != "pearson":
-        return [] if plan.resampling else _of_ranks(plan, frame, x, y)
+        return [] if plan.resampling else _of_resistant_correlation(plan, frame, x, y)
     x, y = _centred(x, None, 1), _centred(y, None, 1)
     (xx, _, odd_x), (yy, _, odd_y) = _shape(x, x * x), _shape(y, y * y)
     if not xx * yy:
@@ -187,7 +197,7 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
     return []
 
 
-def _of_ranks(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
+def _of_resistant_correlation(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
     """Their tests are of independence, which unequal spread also breaks."""
     raw, x, y = (x, y), _rank_scores(x), _rank_scores(y)
     if not abs(r := float(x.dot(y)) / len(x)) < 1 - 1e-6:

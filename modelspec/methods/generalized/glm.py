@@ -8,6 +8,7 @@ import numpy as np
 
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError, plural
+from modelspec.methods import wording
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings
 from modelspec.methods.generalized.families import FAMILIES, FamilyOption, check_response, log_likelihood
@@ -132,11 +133,11 @@ def _response(data: Outcomes, family: Family, penalty: bool = False) -> tuple[Re
     response = Response.of(family, data.reduce)
     if not penalty and family.support != "real" and response.mean in (0, 1)[: 1 + (family.support == "share")]:
         if family.support == "count":
-            raise DataError(f"`{variable.label}` is 0 in every row.", "Check the column and the rows that are kept.")
+            raise DataError(f"`{variable.label}` is 0 in every row.", wording.CHECK_ROWS)
         cause = f"{'Every' if response.mean else 'No'} case of `{variable.label}` is an event (separation)."
         raise DataError(cause, "Check the rows that are kept; method=firth gives finite estimates even so.")
     if family.dispersed and response.spread <= NOISE * response.size:
-        raise DataError(f"`{variable.label}` is constant.", "Check the column and the rows that are kept.")
+        raise DataError(*wording.constant(variable.label))
     return response, notes
 
 
@@ -167,13 +168,13 @@ def _fitted(
     dispersion, df, covariance = 1.0, np.inf, bread
     if family.dispersed:
         if n <= rank:
-            raise DataError("There are no more rows than coefficients.", "Use fewer terms, or more rows.")
+            raise DataError(*wording.TOO_FEW_ROWS)
         dispersion, df = fit.pearson() / (n - rank) if deviance else 0.0, n - rank
         covariance = bread.scaled(dispersion)
     if deviance == 0 and (family.dispersed or se):
         covariance = bread.scaled(0.0)
         if not coefficients.infinite.all():
-            notes.append("The fit is exact, so there is no error from which to take tests or intervals.")
+            notes.append(wording.EXACT_FIT)
     elif se:
         meat = frame.reduce(partial(_meat, data, fit, se, bread))
         covariance, freedom, said = robust_covariance(se, bread, meat, n, rank)

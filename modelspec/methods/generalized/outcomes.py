@@ -11,6 +11,7 @@ from modelspec import limits
 from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError, SpecError, listing
+from modelspec.methods import wording
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings
 from modelspec.methods.generalized.inference import (
@@ -52,7 +53,7 @@ class Choices(Outcomes):
         data = Outcomes(frame, model_design(frame))
         sizes = data.reduce(lambda c: np.bincount(c.y.astype(np.intp), c.weights, len(frame.response.levels)))  # type: ignore[union-attr]
         if np.count_nonzero(sizes) < 2:
-            raise DataError(f"`{frame.response.label}` is constant.", "Check the column and the rows that are kept.")
+            raise DataError(*wording.constant(frame.response.label))
         return cls(frame, data.design, sizes)
 
     @property
@@ -73,7 +74,7 @@ class Choices(Outcomes):
         gram = passes.sum(lambda block, cases: block.gram(cases.weighted(np.ones(len(cases.y)))))
         passes = passes.conditioned(gram, lambda cases: cases.weights)
         if len(passes.kept) == 0:
-            raise DataError("Every column of the model is zero.", "Add an intercept or another term.")
+            raise DataError(*wording.ZERO_COLUMNS)
         return passes
 
 
@@ -182,7 +183,7 @@ def _fitted(
     root, df = best.root, np.inf
     if se and deviance:
         if n <= rank:
-            raise DataError("There are no more rows than coefficients.", "Use fewer terms, or more rows.")
+            raise DataError(*wording.TOO_FEW_ROWS)
         meat = frame.reduce(partial(_meat, data, model, best, se))
         sandwich, freedom, said = robust_covariance(se, Covariance(root, np.zeros(rank)), meat, n, rank)
         root, df, notes = sandwich.root, freedom if se == "cluster" else df, notes + said

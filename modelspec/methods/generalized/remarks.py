@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelspec.errors import DataError
+from modelspec.methods import wording
 from modelspec.methods.generalized.inference import Coefficients, Outcomes
 from modelspec.numerics.likelihood.families import LOG
 from modelspec.numerics.likelihood.glm import GlmFit, predictor
@@ -16,7 +17,7 @@ def check_fit(data: Outcomes, fit: GlmFit) -> None:
     """Numbers that are not a maximum are never reported."""
     family = fit.response.family
     if len(fit.passes.kept) == 0:
-        raise DataError("Every column of the model is zero.", "Add an intercept or another term.")
+        raise DataError(*wording.ZERO_COLUMNS)
     # With these links the best fit can lie where a mean is at the end of its range, and has no standard errors.
     bounded = not family.link.complement if family.support == "share" else family.link is not LOG
     bounded &= family.support in ("share", "count")

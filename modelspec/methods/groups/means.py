@@ -13,6 +13,7 @@ from modelspec.errors import SpecError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
+from modelspec.methods.groups.summaries import check_spread, groups_table
 from modelspec.methods.options import Alternative, Level, Null, Option, number
 from modelspec.methods.population import Population, population_column, unsampled
 from modelspec.methods.shapes import GroupMoments, too_few
@@ -203,17 +204,6 @@ def two_sample_z(
     return Findings([estimates, groups_table(groups), effects], refusals=refusals)
 
 
-def constant_check(groups: GroupMoments) -> tuple[Any, str, str]:
-    """A check for `refuse`: some group varies."""
-    within = " within each group" if groups.factor else ""
-    cause = f"`{groups.response}` is constant{within}, so there is no spread to judge by."
-    return groups.moments.constant.all(axis=1), cause, "Check the column and the rows that are kept."
-
-
-def check_spread(groups: GroupMoments, least: int) -> list[Refusal]:
-    return refuse(*too_few(groups, groups.moments.n, least), constant_check(groups))
-
-
 def _check_known(groups: GroupMoments, sigma: tuple[float, ...]) -> list[Refusal]:
     if len(sigma) > len(groups.levels):
         raise SpecError("`sigma=` has more values than there are groups.", "Give one SD, or one for each group.")
@@ -256,15 +246,6 @@ def _two_means(
     estimates, (sd, effective, pooled_df) = _difference(groups, se, df, ci, side, null), _pooled(groups)
     effects = cohens_d((estimates.columns["estimate"] - null) / sd, effective, pooled_df, ci)
     return [estimates, groups_table(groups), effects]
-
-
-def groups_table(groups: GroupMoments) -> Table:
-    summary = groups.moments
-    mean, sd = summary.mean, np.sqrt(summary.variance)
-    if not summary.n.all():
-        mean, sd = np.where(summary.n > 0, [mean, sd], np.nan)
-    columns = {"group": groups.levels, "n": summary.n, "mean": mean, "sd": sd}
-    return Table("groups", columns, title="Groups" if groups.factor else "Sample")
 
 
 def _known_d(d: Floats, se: Floats, ci: float) -> Table:

@@ -1,20 +1,24 @@
 """One-way analysis of variance, Welch's and classical."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Kind
-from modelspec.errors import listing
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.deferred import Deferred
-from modelspec.methods.findings import Findings, Note, Refusal, refuse
-from modelspec.methods.groups import posthoc as pairwise
-from modelspec.methods.groups.means import constant_check, groups_table
-from modelspec.methods.groups.posthoc import PostHoc
+from modelspec.methods.findings import Findings, Note
+from modelspec.methods.groups.posthoc import (
+    POOLED,
+    PostHoc,
+    adjusted,
+    comparisons_table,
+    differences,
+    pairs_for,
+    settle,
+)
+from modelspec.methods.groups.summaries import check_groups, group_notes, groups_table
 from modelspec.methods.options import Alternative, Level
-from modelspec.methods.shapes import Grouped, GroupMoments
+from modelspec.methods.shapes import GroupMoments
 from modelspec.methods.term_tests import TermSquares
 from modelspec.numerics.explained import explained_interval
 from modelspec.numerics.heterogeneity import brown_forsythe
@@ -46,8 +50,8 @@ def welch_anova(
     single, constant = summary.n == 1, summary.constant & (summary.n > 1)
     f, df, df2 = welch_f(summary)
     test = {"term": [groups.factor], "statistic": f, "df": df, "df2": df2, "p": f_p(f, df, df2)}
-    how, notes = pairwise.settle(posthoc, "games_howell", alternative, len(groups.levels))
-    if how in pairwise.POOLED:
+    how, notes = settle(posthoc, "games_howell", alternative, len(groups.levels))
+    if how in POOLED:
         notes.append(f"posthoc={how} assumes equal variances, which Welch's F and games_howell do not.")
     liberal, instead = too_many_small(summary.n), "Read Brown and Forsythe's F instead."
     doubts = [
@@ -58,7 +62,7 @@ def welch_anova(
     tables = [
         Table("tests", test, "Welch's F test", "F", lines=() if np.isnan(f).all() else (F_LINE,), two_sided=True),
         _brown_forsythe(groups, shown=bool(liberal.any() or constant.any())),
-        *_comparisons(groups, how, how in pairwise.POOLED, ci, alternative),
+        *_comparisons(groups, how, how in POOLED, ci, alternative),
         groups_table(groups),
         _effects(partition(summary, groups.factor), ci),
     ]
@@ -84,7 +88,7 @@ def one_way_anova(
     summary = groups.moments
     refusals = check_groups(groups, least=1)
     squares = partition(summary, groups.factor)
-    how, notes = pairwise.settle(posthoc, "tukey", alternative, len(groups.levels))
+    how, notes = settle(posthoc, "tukey", alternative, len(groups.levels))
     tables = [
         squares.table("Analysis of variance"),
         *_comparisons(groups, how, how != "games_howell", ci, alternative),
@@ -100,25 +104,6 @@ def one_way_anova(
     crowded, instead = too_many_small(summary.n)[:, 0], "Without variance=equal, read Brown and Forsythe's F."
     doubts = [Note(unequal & ~crowded, f"{doubt} Without variance=equal, Welch's test allows for that.")]
     return Findings(tables, [*notes, *doubts, Note(unequal & crowded, f"{doubt} {instead}")], refusals)
-
-
-def check_groups(groups: GroupMoments, least: int) -> list[Refusal]:
-    """A level may be absent or small, so long as two groups are left to compare."""
-    n, mend = groups.moments.n, "Keep more rows, or merge groups."
-    enough = "rows" if least == 1 else f"{least} or more rows"
-    return refuse(
-        ((n >= least).sum(axis=1) < 2, f"Fewer than two groups of `{groups.factor}` have {enough}.", mend),
-        (n.max(axis=1) < 2, f"Each group of `{groups.factor}` has one row, so there is no spread to judge by.", mend),
-        constant_check(groups),
-    )
-
-
-def group_notes(groups: Grouped, marked: Mask, template: str) -> Iterator[Note]:
-    """A note with the names of the marked groups in its `{}`; among many strata, without their names."""
-    if marked.any():
-        names = [repr(groups.levels[g]) for g in np.flatnonzero(marked[0])]
-        which = f"group{'s' * (len(names) > 1)} {listing(names, most=5)}" if len(marked) == 1 else "some group"
-        yield Note(marked, template.format(which))
 
 
 def _total(values: Floats | Mask) -> Floats:
@@ -177,10 +162,10 @@ def bartlett_k(groups: Moments) -> tuple[Floats, Floats]:
 def _comparisons(groups: GroupMoments, how: str, pooled: bool, ci: float, side: Alternative) -> list[Table]:
     if how == "none":
         return []
-    pairs = pairwise.pairs_for(how, groups.levels)
-    columns = pairwise.adjusted(*pairwise.differences(groups.moments, pairs, pooled), groups.moments.n, how, ci, side)
+    pairs = pairs_for(how, groups.levels)
+    columns = adjusted(*differences(groups.moments, pairs, pooled), groups.moments.n, how, ci, side)
     tests = "t tests, pooled SD" if pooled else "Welch t tests"
-    return [pairwise.comparisons_table({"term": pairs.terms, **columns}, how, tests)]
+    return [comparisons_table({"term": pairs.terms, **columns}, how, tests)]
 
 
 def _effects(parts: TermSquares, ci: float) -> Table:

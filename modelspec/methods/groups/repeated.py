@@ -18,12 +18,12 @@ from modelspec.data.columns import cross
 from modelspec.design.coding import design_of
 from modelspec.design.frame import Frame, Kind
 from modelspec.errors import SpecError
-from modelspec.methods import term_tests
+from modelspec.methods import term_tests, wording
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
-from modelspec.methods.groups import posthoc as pairwise
 from modelspec.methods.groups.factorial import partial_eta_squared
-from modelspec.methods.groups.means import groups_table
+from modelspec.methods.groups.posthoc import adjusted, comparisons_table, differences, settle
+from modelspec.methods.groups.summaries import groups_table
 from modelspec.methods.options import Alternative, Level, choice
 from modelspec.methods.pairwise import all_pairs
 from modelspec.methods.shapes import GroupMoments
@@ -36,7 +36,7 @@ from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.results.blocks import Table
 from modelspec.syntax.terms import Term
 
-Adjusted = Annotated[
+FactorComparisons = Annotated[
     str | None,
     choice(
         "Compares the levels of each factor. With one factor the default is holm.", "none", "bh", "bonferroni", "holm"
@@ -93,7 +93,7 @@ class Measures(Subjects):
         return (self.y - self.y[0, 0]) @ reduce(np.kron, parts)  # type: ignore[no-any-return]
 
 
-class Error(NamedTuple):
+class Residuals(NamedTuple):
     """The residuals of one set of within-subject factors."""
 
     products: Floats  # (strata, contrasts, contrasts)
@@ -125,12 +125,12 @@ def repeated_anova(
     ss: SquaresType = 2,
     ci: Level = 0.95,
     alternative: Alternative = "two_sided",
-    posthoc: Adjusted = None,
+    posthoc: FactorComparisons = None,
 ) -> Findings:
     """Within-subject and mixed designs. Tests are Greenhouse and Geisser's, with the plain p beside them."""
     frame, labels = data.frame, data.frame.term_labels
     squares, df, error, df2, epsilon = np.empty((5, frame.width, len(labels)))
-    errors: dict[Term, Error] = {}
+    errors: dict[Term, Residuals] = {}
     refusals: list[Refusal] = []
     for varied, places in _by_error(data).items():
         errors[varied], found = _analyse(data, varied, list(places), ss, refusals)
@@ -145,7 +145,7 @@ def repeated_anova(
         (
             np.isnan(error).all(axis=1),
             f"`{frame.response.label}` changes alike in every subject, so there is no spread to judge by.",
-            "Check the column and the rows that are kept.",
+            wording.CHECK_ROWS,
         ),
     )
     squares = np.where(df > 0, np.where(squares > data.noise[:, None], squares, 0), np.nan)
@@ -165,7 +165,7 @@ def repeated_anova(
     shown = ("term", "statistic", "df", "df2", "p", "epsilon", "p_plain")
     effects = partial_eta_squared(labels, f, df * epsilon, df2 * epsilon, ci)
     most = max(len(each.levels) for each in frame.predictors)
-    how, notes = pairwise.settle(posthoc, "holm" if len(labels) == 1 else "none", alternative, most)
+    how, notes = settle(posthoc, "holm" if len(labels) == 1 else "none", alternative, most)
     tables = [
         Table("tests", tests, title, "F", shown=shown, headers={"p_plain": "plain p"}, two_sided=True),
         *_sphericity(frame, errors),
@@ -206,7 +206,7 @@ def _orthonormal(k: int) -> Floats:
 
 def _analyse(
     data: Measures, varied: Term, terms: list[Term], ss: int, refusals: list[Refusal]
-) -> tuple[Error, Iterator[tuple[Floats, Floats]]]:
+) -> tuple[Residuals, Iterator[tuple[Floats, Floats]]]:
     """The error, and the squares and rank of each between-subject term, the intercept first. Adds to the refusals."""
     frame, scores = data.frame, data.scores(varied, _orthonormal)
     means, root = data.means(scores), np.sqrt(data.n)[:, :, None]
@@ -220,12 +220,12 @@ def _analyse(
     deviations = scores - means.reshape(-1, scores.shape[1])[data.place]
     residual = products(of_array(deviations), None, frame.stratum, frame.width).centred + (y - fitted).mT @ (y - fitted)
     squares = residual.trace(axis1=1, axis2=2)
-    error = Error(residual, np.where(squares > data.noise, squares, np.nan), data.n.sum(axis=1) - rank)
+    error = Residuals(residual, np.where(squares > data.noise, squares, np.nan), data.n.sum(axis=1) - rank)
     smaller = term_tests.adjusted_for(tuple(terms), ss)
     return error, term_tests.added_squares(columns, design.assign + 1, y, smaller, (fitted, rank))
 
 
-def _sphericity(frame: Frame, errors: dict[Term, Error]) -> list[Table]:
+def _sphericity(frame: Frame, errors: dict[Term, Residuals]) -> list[Table]:
     """Mauchly's test, with the second term of Box's series. It is for the record, and chooses nothing."""
     tested = {varied: error for varied, error in errors.items() if error.contrasts > 1}
     if not tested:
@@ -263,12 +263,12 @@ def _comparisons(data: Measures, how: str, ci: float, side: Alternative) -> Tabl
             found = pairs.difference(sums.mean), se, n - 1 + 0 * se
         else:
             groups = moments(data.y.mean(axis=1), frame.cells(factor.codes, k), (frame.width, k))
-            found = pairwise.differences(groups, pairs, pooled=False)
-        families.append(pairwise.adjusted(*found, data.n, how, ci, side))
+            found = differences(groups, pairs, pooled=False)
+        families.append(adjusted(*found, data.n, how, ci, side))
         terms += pairs.terms if len(frame.predictors) == 1 else [f"{factor.label}: {term}" for term in pairs.terms]
     columns = {name: np.hstack([family[name] for family in families]) for name in families[0]}
     tests = "paired and Welch t tests" if data.between else "paired t tests"
-    return pairwise.comparisons_table({"term": terms, **columns}, how, tests)
+    return comparisons_table({"term": terms, **columns}, how, tests)
 
 
 def _cell_means(data: Measures) -> Table:

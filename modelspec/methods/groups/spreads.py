@@ -10,8 +10,8 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Refusal, refuse
-from modelspec.methods.groups.means import check_spread, groups_table
-from modelspec.methods.groups.one_way import F_LINE, bartlett_k, check_groups, group_notes, partition
+from modelspec.methods.groups.one_way import F_LINE, bartlett_k, partition
+from modelspec.methods.groups.summaries import check_groups, check_spread, group_notes, groups_table
 from modelspec.methods.options import Alternative, Level, Option, number
 from modelspec.methods.shapes import GroupMoments, group_cells, labels
 from modelspec.numerics.moments import NOISE, Moments, moments
@@ -37,13 +37,11 @@ def one_variance(
     """The variance and SD with their chi-squared intervals, and under null= a test."""
     refusals = check_spread(sample, least=2)
     squares, variance, df = sample.moments.squares, sample.moments.variance, sample.moments.n - 1
-    columns = {"term": [sample.term], "estimate": variance, "se": variance * np.sqrt(2 / df), "df": df}
+    columns = {"term": [sample.term], "estimate": variance, "se": variance * np.sqrt(2 / df)}
     if null is not None:
         x = squares / null
         p = p_value(special.chdtr(df, x), chi_squared_p(x, df), alternative)
-        columns = {**{name: columns[name] for name in ("term", "estimate", "se")}, "statistic": x, "df": df, "p": p}
-    else:
-        del columns["df"]
+        columns |= {"statistic": x, "df": df, "p": p}
     beyond = tail(ci, alternative)
     ends = bounds(
         squares / special.chdtri(df, beyond), squares / 2 / special.gammaincinv(df / 2, beyond), alternative, 0
@@ -92,13 +90,9 @@ def _on_log_scale(groups: GroupMoments, estimate: Floats, df: Floats) -> Table:
 def _each_varies(groups: GroupMoments) -> list[Refusal]:
     constant = groups.moments.constant & (groups.moments.n > 1)
     mend = "Use method=levene, or leave the group out with where=."
-    cause = f"`{groups.response}` does not vary in group {{!r}}, so a ratio of variances is 0 or infinite."
-    return refuse(
-        *(
-            (constant[:, g], cause.replace("{!r}", repr(groups.levels[g])), mend)
-            for g in np.flatnonzero(constant.any(0))
-        )
-    )
+    cause = "`{}` does not vary in group {!r}, so a ratio of variances is 0 or infinite."
+    flat = np.flatnonzero(constant.any(axis=0))
+    return refuse(*((constant[:, g], cause.format(groups.response, groups.levels[g]), mend) for g in flat))
 
 
 @method(

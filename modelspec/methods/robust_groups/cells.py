@@ -24,7 +24,7 @@ from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import wald
 
 CONTRASTS = limits.Limit(5_000, "pairwise contrasts")
-Posthoc = Annotated[
+PairAdjustment = Annotated[
     Adjustment, choice("How the pairwise p-values are adjusted.", "hochberg", "holm", "bonferroni", "bh", "none")
 ]
 

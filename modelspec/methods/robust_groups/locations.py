@@ -11,7 +11,7 @@ from modelspec.design.frame import Kind
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Alternative, Level, Null, Option, number, tuned
-from modelspec.methods.robust_groups.cells import Cells, Posthoc
+from modelspec.methods.robust_groups.cells import Cells, PairAdjustment
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import complete, differences
 from modelspec.numerics import location
@@ -122,7 +122,7 @@ def two_medians(groups: Cells, *, null: Null = 0.0) -> Findings:
     assumes="independent values or subjects",
     boot=_DRAWS,
 )
-def pairwise_medians(cells: Cells, *, posthoc: Posthoc = "hochberg") -> Findings:
+def pairwise_medians(cells: Cells, *, posthoc: PairAdjustment = "hochberg") -> Findings:
     """The percentile bootstrap of each term's pairwise contrasts, adjusted within the term."""
     return _compare(cells, location.median, "median")
 
@@ -151,7 +151,7 @@ def one_step(sample: Cells, *, bend: Bend = 1.28, null: Null = 0.0) -> Findings:
     r="WRS2::onestep",
     boot=_DRAWS,
 )
-def pairwise_one_step(cells: Cells, *, bend: Bend = 1.28, posthoc: Posthoc = "hochberg") -> Findings:
+def pairwise_one_step(cells: Cells, *, bend: Bend = 1.28, posthoc: PairAdjustment = "hochberg") -> Findings:
     """The percentile bootstrap of each term's pairwise contrasts, adjusted within the term."""
     return _compare(cells, partial(location.one_step, bend=bend), "M-estimate")
 

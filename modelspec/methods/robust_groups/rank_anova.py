@@ -12,7 +12,7 @@ from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, refuse
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
-from modelspec.methods.robust_groups.cells import Posthoc
+from modelspec.methods.robust_groups.cells import PairAdjustment
 from modelspec.methods.robust_groups.ranks import RANK, RANKED, constant
 from modelspec.methods.shapes import Grouped, group_cells, labels, too_few
 from modelspec.methods.subjects import Subjects, complete
@@ -45,7 +45,7 @@ class MeanRanks(Grouped):
     assumes="independent values, from distributions of one shape",
     r="kruskal.test",
 )
-def kruskal_wallis(groups: MeanRanks, *, posthoc: Posthoc = "holm") -> Findings:
+def kruskal_wallis(groups: MeanRanks, *, posthoc: PairAdjustment = "holm") -> Findings:
     """The Kruskal-Wallis test corrected for ties, with Dunn's test of each pair."""
     n = groups.n.sum(axis=1, keepdims=True)
     variance, error = (n**3 - n - groups.ties) / (12 * (n - 1)), constant(groups.response)
@@ -70,7 +70,7 @@ def _one_factor(frame: Frame) -> Frame:
     assumes="independent subjects",
     r="friedman.test",
 )
-def friedman(subjects: Subjects, *, posthoc: Posthoc = "holm") -> Findings:
+def friedman(subjects: Subjects, *, posthoc: PairAdjustment = "holm") -> Findings:
     """Friedman's test corrected for ties, with Kendall's W and Dunn's test of each pair of occasions."""
     assert subjects.frame.response
     (n, k), factor, (ranks, ties) = subjects.y.shape, subjects.frame.predictors[0], midranks(subjects.y)
@@ -93,7 +93,7 @@ def _findings(
     sizes: Floats,
     means: Floats,
     variance: Floats,
-    posthoc: Posthoc,
+    posthoc: PairAdjustment,
     name: str,
     statistic: Floats,
     effect: dict[str, Any],

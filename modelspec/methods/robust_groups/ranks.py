@@ -9,6 +9,7 @@ from modelspec.arrays import Floats, Ints
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.operators import snapped
 from modelspec.errors import DataError
+from modelspec.methods import wording
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, refuse
 from modelspec.methods.options import Alternative, Level, Null
@@ -47,7 +48,7 @@ class Samples(Grouped):
 
 
 def constant(response: str) -> DataError:
-    return DataError(f"`{response}` is constant, so it has no ranks.", "Check the column and the rows that are kept.")
+    return DataError(f"`{response}` is constant, so it has no ranks.", wording.CHECK_ROWS)
 
 
 def _less(values: Floats, null: float) -> Floats:

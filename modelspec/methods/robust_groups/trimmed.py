@@ -15,10 +15,10 @@ from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.groups.one_way import too_many_small
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
-from modelspec.methods.robust_groups.cells import Cells, Effect, Posthoc, adjusted, compared, orthonormal
+from modelspec.methods.robust_groups.cells import Cells, Effect, PairAdjustment, adjusted, compared, orthonormal
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import complete
-from modelspec.methods.trimmed_means import groups_table, resampler, winsorized_normal_sd
+from modelspec.methods.trimmed_means import groups_table, pooled_sd, resampler, winsorized_normal_sd
 from modelspec.numerics import location, order
 from modelspec.numerics.johansen import Wald, johansen
 from modelspec.numerics.moments import NOISE
@@ -38,7 +38,7 @@ _MEND = "Trim less, or use robust=rank."
     r="WRS2::t1way, WRS2::lincon",
 )
 def trimmed_anova(
-    groups: GroupValues, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: Posthoc = "hochberg"
+    groups: GroupValues, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: PairAdjustment = "hochberg"
 ) -> Findings:
     """Welch's F on trimmed means and Winsorized variances, with Yuen's test of each pair."""
     trimmed, k = order.trim(groups.values, trim), len(groups.levels)
@@ -53,7 +53,7 @@ def trimmed_anova(
     a = total((1 - shares) ** 2 / df) / (k * k - 1)
     f = total((means - total(shares * means)) ** 2 / errors) / (k - 1) / (1 + 2 * (k - 2) * a)
     test = {"term": [groups.factor], "statistic": f, "df": k - 1, "df2": 1 / (3 * a), "p": f_p(f, k - 1, 1 / (3 * a))}
-    sd = np.sqrt(total(trimmed.winsorized.squares) / total(trimmed.winsorized.n - 1)) / winsorized_normal_sd(trim)
+    sd = pooled_sd(trimmed, trim)
     tables = [
         Table("tests", test, f"Do the {100 * trim:g}% trimmed means differ?", "F"),
         groups_table(groups, trimmed),
@@ -141,7 +141,9 @@ def _winsorize(values: Floats, share: float) -> tuple[Floats, Floats]:
     assumes="independent values",
     r="WRS2::t2way, WRS2::t3way",
 )
-def trimmed_factorial(cells: Cells, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: Posthoc = "hochberg") -> Findings:
+def trimmed_factorial(
+    cells: Cells, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: PairAdjustment = "hochberg"
+) -> Findings:
     """Johansen's test of each term on trimmed means. Its p is solved for, where WRS2 reads it off a grid."""
     summary = Summary.of(cells, trim)
     return _findings(summary, lambda effect: summary.test(effect).as_q(), "Q", ci, posthoc)
@@ -154,7 +156,9 @@ def trimmed_factorial(cells: Cells, *, trim: Trim = 0.2, ci: Level = 0.95, posth
     assumes="independent subjects",
     r="WRS2::rmanova, WRS2::rmmcp, WRS2::bwtrim",
 )
-def trimmed_repeated(cells: Cells, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: Posthoc = "hochberg") -> Findings:
+def trimmed_repeated(
+    cells: Cells, *, trim: Trim = 0.2, ci: Level = 0.95, posthoc: PairAdjustment = "hochberg"
+) -> Findings:
     """One factor gets Wilcox's F with the Huynh-Feldt correction; any other design, Johansen's test."""
     summary = Summary.of(cells, trim)
     one_way = len(cells.frame.predictors) == 1
@@ -177,7 +181,7 @@ def _huynh_feldt(summary: Summary, effect: Effect) -> dict[str, float]:
 
 
 def _findings(
-    summary: Summary, test: Callable[[Effect], dict[str, float]], statistic: str, ci: float, posthoc: Posthoc
+    summary: Summary, test: Callable[[Effect], dict[str, float]], statistic: str, ci: float, posthoc: PairAdjustment
 ) -> Findings:
     cells, effects = summary.cells, list(summary.cells.effects(orthonormal))
     names, title = [effect.name for effect in effects], f"Tests of the {100 * summary.share:g}% trimmed means"

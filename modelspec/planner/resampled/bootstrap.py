@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from modelspec.numerics.multiplicity import NAMES, Adjustment, adjust
 from modelspec.numerics.tails import Side, bounds, p_value, tail
 from modelspec.planner.resampled import replicates
 from modelspec.planner.resampled.replicates import Replicates
-from modelspec.planner.resampled.trial import Trial, column, revised, terms_of
+from modelspec.planner.resampled.trial import Trial, aligned, column, revised, terms_of
 from modelspec.results.blocks import Table
 
 KINDS = {
@@ -73,8 +74,8 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
         if kind == "percentile" and not trial.method.boot:
             notes += _bias_note(terms, values, estimate, spread)
         if across:
-            scaled = Table("", {"term": terms, "se": _sd(scale.forward(values))})
-            findings = revised(findings, across, {"se": column(scaled, "se", terms_of(across))[0], "df": None})
+            scaled = aligned(_sd(scale.forward(values)), terms, terms_of(across))
+            findings = revised(findings, across, {"se": scaled, "df": None})
     else:
         centre, se = (column(replicates.pivotal(findings), name, terms)[0] for name in ("estimate", "se"))
         if found.se is not None:
@@ -97,7 +98,7 @@ def apply(trial: Trial, kind: str, draws: int, level: float, side: Side) -> Find
     if tested.any():
         columns["p"] = p
     ends = bounds(lower, upper, side, *_natural_bounds(table, terms))
-    findings = _with_ratios(revised(findings, table, columns | ends), Table("", {"term": terms, **ends}), estimate)
+    findings = _with_ratios(revised(findings, table, columns | ends), terms, estimate, ends)
     if signs := findings.table("signs"):  # its coverage is that of the interval which this one replaces
         findings = revised(findings, signs, {"coverage": None})
 
@@ -121,15 +122,13 @@ def _nulls(trial: Trial, table: Table, scale: Scale) -> Floats:
     return np.array([null]) if table.hypothesis and len(scale.ratio) == 1 else np.where(scale.ratio, 1.0, null)
 
 
-def _with_ratios(findings: Findings, ends: Table, estimate: Floats) -> Findings:
+def _with_ratios(findings: Findings, terms: list[str], estimate: Floats, ends: dict[str, Floats]) -> Findings:
     """A table of the estimates' exponentials, such as odds ratios, takes its intervals from theirs."""
-    ratios = Table("", {"term": ends.columns["term"], "estimate": np.exp(estimate)})
     for table in findings.tables:
         if table.name != "estimates" and {"term", "estimate", "lower"} <= table.columns.keys():
-            terms = terms_of(table)
-            own, wanted = column(table, "estimate", terms), column(ratios, "estimate", terms)
-            if np.allclose(own, wanted, equal_nan=True):
-                new = {name: np.exp(column(ends, name, terms)[0]) for name in ("lower", "upper")}
+            own = terms_of(table)
+            if np.allclose(column(table, "estimate", own), np.exp(aligned(estimate, terms, own)), equal_nan=True):
+                new = {name: np.exp(aligned(end, terms, own)) for name, end in ends.items()}
                 findings = revised(findings, table, new)
     return findings
 
@@ -195,10 +194,14 @@ def _natural_bounds(table: Table, terms: list[str]) -> tuple[Any, Any]:
     return np.where(np.isnan(least), -np.inf, least), np.where(np.isnan(most), np.inf, most)
 
 
+def _named(terms: list[str], which: Any) -> str:
+    return listing((f"`{terms[j]}`" for j in np.flatnonzero(which)), most=4)
+
+
 def _bias_note(terms: list[str], values: Floats, estimate: Floats, se: Floats) -> list[str]:
     known = np.isfinite(values)
     biased = np.abs(np.where(known, values - estimate, 0).sum(axis=0)) > 0.75 * se * known.sum(axis=0)
-    named = listing((f"`{terms[j]}`" for j in np.flatnonzero(biased & (se > 0))), most=4)
+    named = _named(terms, biased & (se > 0))
     note = f"The resamples of {named} lie mostly to one side of it, and so does its interval. boot=bca allows for that."
     return [note] if named else []
 
@@ -206,9 +209,7 @@ def _bias_note(terms: list[str], values: Floats, estimate: Floats, se: Floats) -
 def _notes(
     kind: str, terms: list[str], found: Replicates, failed: Mask, fell_back: Mask, extreme: Mask, flat: Mask
 ) -> Iterator[str]:
-    def named(which: Any) -> str:
-        return listing((f"`{terms[j]}`" for j in np.flatnonzero(which)), most=4)
-
+    named = partial(_named, terms)
     if failed.any():
         count = int(failed.any(axis=1).sum())
         yield (
@@ -235,8 +236,7 @@ def _with_covariance(findings: Findings, estimates: Floats) -> Findings:
     deviations = np.where(known, estimates - np.where(known, estimates, 0).sum(axis=0) / counts, 0)
     deviations /= np.sqrt(np.maximum(counts - 1, 1))
     root = np.zeros((len(counts), len(counts)))
-    root[:, : len(deviations)] = np.transpose(
-        np.linalg.qr(deviations, mode="r")
-    )  # keeps digits that a covariance would lose
+    # The triangle keeps digits that a covariance would lose.
+    root[:, : len(deviations)] = np.transpose(np.linalg.qr(deviations, mode="r"))
     covariance = Covariance(root, np.zeros(len(counts)))
     return replace(findings, model=replace(model, covariance=covariance, df=np.inf))

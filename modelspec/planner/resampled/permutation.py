@@ -20,7 +20,16 @@ from modelspec.numerics.ranks import rank
 from modelspec.numerics.tails import Side
 from modelspec.planner.resampled import t_tests
 from modelspec.planner.resampled.replicates import linear_model
-from modelspec.planner.resampled.trial import Trial, as_strata, column, revised, terms_of, with_response, with_values
+from modelspec.planner.resampled.trial import (
+    Trial,
+    aligned,
+    as_strata,
+    column,
+    revised,
+    terms_of,
+    with_response,
+    with_values,
+)
 from modelspec.planner.resampled.units import Units, groups_of
 from modelspec.results.blocks import Table
 
@@ -91,7 +100,7 @@ def apply(trial: Trial, findings: Findings, draws: int, side: Side) -> Findings:
         table = findings.table(target.table.name)
         assert table
         terms = terms_of(table)
-        new = column(Table("", {"term": target.terms, "p": part}), "p", terms)[0]
+        new = aligned(part, target.terms, terms)
         if table.name == "tests":
             new = np.where(np.isin(terms, target.terms), new, column(table, "p", terms)[0])
         findings = revised(findings, replace(table, headers={**table.headers, "p": "perm. p"}), {"p": new})

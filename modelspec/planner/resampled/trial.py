@@ -50,10 +50,16 @@ def column(table: Table | None, name: str, terms: Sequence[str], samples: int = 
         return np.full((samples, len(terms)), np.nan)
     present = terms_of(table)
     values = np.broadcast_to(np.asarray(table.columns[name], dtype=float), (samples, len(present)))
+    return aligned(values, present, terms)
+
+
+def aligned(values: Floats, present: Sequence[str], terms: Sequence[str]) -> Floats:
+    """From a value for each term `present`, along the last axis, to one for each of `terms`; NaN for the others."""
     if present == terms:
         return values
     places = {term: place for place, term in enumerate(present)}
-    return np.column_stack([values, np.full(samples, np.nan)])[:, [places.get(term, -1) for term in terms]]
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
+    return padded[..., [places.get(term, -1) for term in terms]]
 
 
 def revised(findings: Findings, table: Table, columns: Mapping[str, Any]) -> Findings:
