@@ -16,9 +16,10 @@ from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics import location, order
+from modelspec.numerics.noncentrality import t_noncentralities
 from modelspec.numerics.order import Trimmed
 from modelspec.numerics.resampling import Statistic
-from modelspec.numerics.tails import noncentrality_interval, satterthwaite, wald
+from modelspec.numerics.tails import satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 
 
@@ -134,7 +135,7 @@ def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) 
     se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
 
     def columns() -> dict[str, Any]:
-        ends = noncentrality_interval(difference / se, df, ci) * se / sd
+        ends = t_noncentralities(difference / se, df, ci) * se / sd
         return {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
 
     return Table("effects", Deferred(columns), title="Effect size", two_sided=True)

@@ -125,12 +125,3 @@ def tango(lost: Floats, gained: Floats, n: Floats, z: float) -> Floats:
         return np.array([[z], [-z]]) * change_se(lost, gained, n, change) - (gained - lost - n * change)  # type: ignore[no-any-return]
 
     return crossing(beyond, np.full((2, len(n)), -1.0), 1.0)
-
-
-def noncentrality_ends(statistic: Floats, df: Any, level: float) -> Floats:
-    """The two noncentralities, along the last axis, under which a chi-squared is just in each tail; at least 0."""
-    below = np.array([1 + level, 1 - level]) / 2
-    huge = statistic > 1e6 + 1e3 * df  # the series is slow there, and the root is normal
-    found = special.chndtrinc(np.where(huge, 1, statistic), df, below)
-    found = np.where(special.chdtr(df, statistic) <= below, 0, found)
-    return np.where(huge, (np.sqrt(np.abs(statistic - df + 1)) - special.ndtri(below)) ** 2, found)

@@ -8,7 +8,6 @@ from scipy import special
 from modelspec.arrays import Floats
 
 Side = Literal["two_sided", "less", "greater"]
-_BOTH = np.array([1.0, -1.0])
 
 
 def p_value(below: Any, above: Any, side: Side) -> Any:
@@ -73,43 +72,3 @@ def satterthwaite(variances: Floats, df: Floats) -> Floats:
     """The degrees of freedom of a sum of variances along the last axis, which is kept."""
     shares = variances / variances.sum(axis=-1, keepdims=True)
     return 1 / (shares * shares / df).sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
-
-
-def noncentrality_interval(t: Floats, df: Floats, level: float) -> Floats:
-    """The two noncentralities, along the last axis, under which t is just in each tail."""
-    share = tail(level, "two_sided")
-    z = special.ndtri(share) * _BOTH
-    many = not np.count_nonzero(df < 30)
-    guess, slope = _by_cumulants(t, df, z) if many else _by_quantiles(t, df, z, share)
-    # The probit of the tail is nearly linear in the noncentrality, so the secant method needs few steps.
-    before = missed = None
-    for _ in range(30):
-        miss = special.ndtri(special.nctdtr(df, guess, t)) + z
-        miss[~np.isfinite(miss)] = 0
-        if before is not None:
-            slope = np.where((miss == missed) | (miss == 0), slope, (miss - missed) / (guess - before + 1e-300))
-        before, missed, guess = guess, miss, guess - miss / slope
-        if not np.count_nonzero(np.abs(miss) > 1e-5):
-            break
-    return guess
-
-
-# The noncentralities are quantiles of t S + Z, where S is the sample SD over the true one. Each first guess at them
-# comes with the slope of the tail's probit there.
-
-
-def _by_cumulants(t: Floats, df: Floats, z: Floats) -> tuple[Floats, Floats]:
-    """Cornish and Fisher's expansion, so close at many df that one step mostly settles it."""
-    small = 0.25 / df
-    mean = 1 - small + small * small / 2
-    variance = 1 + t * t * (1 - mean * mean)
-    sd, lean = np.sqrt(variance), t**3 * (small * small / 1.5) / variance
-    return t * mean + sd * z + lean * (z * z - 1), -1 / (sd + 2 * lean * z)
-
-
-def _by_quantiles(t: Floats, df: Floats, z: Floats, share: float) -> tuple[Floats, Floats]:
-    """Joins the spread of Z to that of S, whose quantiles are Wilson and Hilferty's."""
-    middle = 1 - 2 / (9 * df)
-    sd = np.maximum(np.maximum(middle + np.copysign(1, t) * z * np.sqrt(1 - middle), 0) ** 1.5, share ** (1 / df) / 2)
-    reach = np.hypot(z, t * (sd - middle**1.5))
-    return t * middle**1.5 + np.copysign(reach, z), -np.abs(z) / reach

@@ -4,14 +4,7 @@ from scipy import stats
 
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.moments import moments
-from modelspec.numerics.tails import noncentrality_interval, t_p
-
-
-@pytest.mark.parametrize("df", [1, 2, 9, 200, 1e6])
-@pytest.mark.parametrize("t", [0, -0.7, 3, 25, 400])
-def test_the_noncentral_interval_puts_t_in_each_tail(t, df):
-    ends = noncentrality_interval(np.array([[t]]), np.array([[df]]), 0.95)[0]
-    assert stats.nct.cdf(t, df, ends) == pytest.approx([0.975, 0.025], abs=1e-7)
+from modelspec.numerics.tails import t_p
 
 
 def test_far_tails_keep_their_digits():

@@ -13,7 +13,7 @@ from modelspec.methods.counts.tables import against_independence
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
-from modelspec.numerics.proportions import noncentrality_ends
+from modelspec.numerics.noncentrality import chi_squared_noncentralities
 from modelspec.numerics.tails import Side, chi_squared_p
 
 
@@ -76,7 +76,9 @@ def _cramers_v(pair: Pair, level: float) -> Columns:
     counts = Crosstab.of(pair.frame).counts
     expected, statistic, df, smaller = against_independence(counts)
     n = counts.sum(axis=(1, 2))
-    squares = np.concatenate([statistic, noncentrality_ends(statistic, df, level)], axis=1) / (n[:, None] * smaller)
+    squares = np.concatenate([statistic, chi_squared_noncentralities(statistic, df, level)], axis=1) / (
+        n[:, None] * smaller
+    )
     estimate, lower, upper = np.sqrt(np.where(df > 0, squares, np.nan).clip(max=1)).T
     test = {"statistic": statistic[:, 0], "df": df[:, 0], "p": chi_squared_p(statistic, df)[:, 0]}
     found = {"n": n, "estimate": estimate, **test, "lower": lower, "upper": upper, "z_se": np.nan * n}

@@ -15,6 +15,7 @@ from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Level, Option, choice, vector
 from modelspec.numerics import exact_counts, exact_tables, proportions
+from modelspec.numerics.noncentrality import chi_squared_noncentralities
 from modelspec.numerics.tails import chi_squared_p
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Name, Node
@@ -232,7 +233,7 @@ def _fisher(table: Ints) -> float:
 
 def _phi(pearson: Floats, df: Floats, n: Floats, level: float) -> Floats:
     """sqrt(X-squared / n) and its interval from the noncentral chi-squared, as (3, strata, 1)."""
-    ends = proportions.noncentrality_ends(pearson, df, level)
+    ends = chi_squared_noncentralities(pearson, df, level)
     return np.sqrt(np.concatenate([pearson, ends], axis=1) / n).T[..., None]
 
 

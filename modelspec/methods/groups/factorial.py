@@ -10,7 +10,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.least_squares import LinearFit, ols
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.term_tests import SquaresType, sums_of_squares
-from modelspec.numerics.explained import explained_interval
+from modelspec.numerics.noncentrality import explained_interval
 from modelspec.results.blocks import Table
 
 

@@ -18,7 +18,8 @@ from modelspec.methods.options import Alternative, Level, Null, Option, number
 from modelspec.methods.population import Population, population_column, unsampled
 from modelspec.methods.shapes import GroupMoments, too_few
 from modelspec.methods.subjects import differences
-from modelspec.numerics.tails import noncentrality_interval, satterthwaite, t_critical, wald
+from modelspec.numerics.noncentrality import t_noncentralities
+from modelspec.numerics.tails import satterthwaite, t_critical, wald
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, items
 
@@ -260,7 +261,7 @@ def cohens_d(d: Floats, n: Floats, df: Floats, ci: float) -> Table:
 
     def columns() -> dict[str, Any]:
         root = np.sqrt(n)
-        ends = noncentrality_interval(d * root, df, ci) / root
+        ends = t_noncentralities(d * root, df, ci) / root
         factors = np.ones((len(d), 2))
         factors[:, 1:] = np.where(df > 1, special.poch((df - 1) / 2, 0.5) / np.sqrt(df / 2), np.nan)
         sizes = {"estimate": d * factors, "lower": ends[:, :1] * factors, "upper": ends[:, 1:] * factors}

@@ -20,9 +20,9 @@ from modelspec.methods.groups.summaries import check_groups, group_notes, groups
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.shapes import GroupMoments
 from modelspec.methods.term_tests import TermSquares
-from modelspec.numerics.explained import explained_interval
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.moments import Moments
+from modelspec.numerics.noncentrality import explained_interval
 from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.results.blocks import Table
 

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from modelspec.numerics.explained import f_noncentralities
+from modelspec.numerics.noncentrality import f_noncentralities, t_noncentralities
+
+
+@pytest.mark.parametrize("df", [1, 2, 9, 200, 1e6])
+@pytest.mark.parametrize("t", [0, -0.7, 3, 25, 400])
+def test_the_noncentral_interval_puts_t_in_each_tail(t, df):
+    ends = t_noncentralities(np.array([[t]]), np.array([[df]]), 0.95)[0]
+    assert stats.nct.cdf(t, df, ends) == pytest.approx([0.975, 0.025], abs=1e-7)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.999])
