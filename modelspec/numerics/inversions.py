@@ -80,16 +80,6 @@ def earlier_greater(values: Ints, counts: Floats | None = None) -> Floats:
     return (keys & (mark - 1)).astype(float).take(ranks)  # type: ignore[no-any-return]
 
 
-def inversions_of_each(values: Ints, counts: Floats | None = None) -> Floats:
-    """For each of a vector's values, how many others it is out of order with: greater before it, or less after it."""
-    order = sort_codes(values)[1]
-    weights = np.ones(len(values)) if counts is None else counts
-    below = np.empty(len(values))
-    below[order] = weights.take(order).cumsum()
-    # Those less and after it outnumber those greater and before it by as much as its rank exceeds its place.
-    return 2 * earlier_greater(values, counts) + below - weights.cumsum()  # type: ignore[no-any-return]
-
-
 def _merges(keys: Ints, half: int) -> Iterator[tuple[int, Ints]]:
     """Views of the keys as rows to merge, with the length of their left halves, from the shortest up."""
     *lead, n = keys.shape

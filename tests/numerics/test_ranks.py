@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelspec.numerics.inversions import earlier_greater, inversions, inversions_of_each
+from modelspec.numerics.inversions import earlier_greater, inversions
 from modelspec.numerics.ranks import midranks, rank
 
 DRAWS = {
@@ -47,8 +47,6 @@ def test_inversions_equal_a_count_of_all_pairs(n, most):
     assert (inversions(values) == pairs.sum(axis=(1, 2))).all()
     assert (earlier_greater(values[0]) == pairs[0].sum(axis=0)).all()
     assert (earlier_greater(values[0], counts) == counts @ pairs[0]).all()
-    assert (inversions_of_each(values[0]) == (pairs[0] | pairs[0].T).sum(axis=0)).all()
-    assert (inversions_of_each(values[0], counts) == counts @ (pairs[0] | pairs[0].T)).all()
 
 
 def test_inversions_of_a_long_permutation_give_kendalls_tau():
