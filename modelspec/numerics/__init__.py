@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. Nothing here knows a spec, a table or a label."""
+"""Arrays in, arrays out. Nothing here knows a spec, a table or a column's name."""

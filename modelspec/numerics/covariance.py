@@ -12,6 +12,7 @@ from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.products import products
 
 Sandwich = Literal["hc0", "hc1", "hc2", "hc3", "cluster"]
+NO_SLACK = 1e-10  # a row whose leverage is this near 1 fits itself exactly
 _WIDE = 50  # columns of a factor
 
 
@@ -113,9 +114,9 @@ def meat(
     sums, exact, scaled = np.zeros((width, width)), 0, scores * (1.0 if counts is None else np.sqrt(counts))
     for rows, whitened in bread.whitened(matrix):
         slack = 1 - np.einsum("ij,ij->j", whitened, whitened) * (1 if weights is None else weights[rows])
-        exact += int((slack < 1e-10).sum())
+        exact += int((slack < NO_SLACK).sum())
         if kind in ("hc2", "hc3"):
-            scaled[rows] /= np.where(slack < 1e-10, np.inf, np.sqrt(np.abs(slack)) if kind == "hc2" else slack)
+            scaled[rows] /= np.where(slack < NO_SLACK, np.inf, np.sqrt(np.abs(slack)) if kind == "hc2" else slack)
         if not wide:
             whitened *= scaled[rows]
             sums += whitened @ whitened.T

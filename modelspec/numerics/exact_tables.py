@@ -40,7 +40,7 @@ def multinomial_p(counts: Ints, shares: Floats) -> float:
     if n + (len(counts) - 2) * n * n / 2 > _MOST:
         raise TooMany
     for share in shares[:-1] / shares[::-1].cumsum()[:0:-1]:
-        source, rest = _spread(left + 1)
+        source, rest = _branches(left + 1)
         size = left[source]
         chance = log_choose(size, rest) + special.xlogy(size - rest, share) + special.xlog1py(rest, -share)
         steps.append(Step(source, rest, chance))
@@ -81,7 +81,7 @@ def _log_chance(table: Ints) -> float:
     return float(rows + columns - cells - n)
 
 
-def _spread(sizes: Ints, most: int = _MOST) -> tuple[Ints, Ints]:
+def _branches(sizes: Ints, most: int = _MOST) -> tuple[Ints, Ints]:
     """For items with so many branches each: the item of every branch, and its place among the item's."""
     if sizes.sum() > most:
         raise TooMany
@@ -100,7 +100,7 @@ def _columns(rows: Ints, columns: Ints) -> Iterator[Step]:
         for row in range(len(rows)):
             here, later = nodes[source, row], nodes[:, row + 1 :].sum(axis=1)[source]
             least = np.maximum(wanted - later, 0)
-            item, cell = _spread(np.minimum(wanted, here) - least + 1, room)
+            item, cell = _branches(np.minimum(wanted, here) - least + 1, room)
             cell += least[item]
             source, wanted, left = source[item], wanted[item] - cell, np.vstack([left[:, item], here[item] - cell])
             chance = chance[item] - log_factorial[cell] - log_factorial[left[-1]]
@@ -126,7 +126,7 @@ def _no_likelier(steps: list[Step], observed: float | Floats) -> float:
     p, node, past, mass = 0.0, np.zeros(1, dtype=np.intp), np.zeros(1), np.ones(1)
     for step, (low, high) in zip(steps[:-1], ends[:0:-1], strict=True):
         sizes = np.bincount(step.source)
-        bundle, edge = _spread(sizes[node], 3 * _MOST)
+        bundle, edge = _branches(sizes[node], 3 * _MOST)
         edge += (sizes.cumsum() - sizes)[node][bundle]
         chance = step.log_chance[edge]
         node, past, mass = step.target[edge], past[bundle] + chance, mass[bundle] * np.exp(chance)

@@ -69,10 +69,8 @@ def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
         else:
             order = keys.argsort()
             keys, counts = keys.take(order), counts.take(order)
-        in_order, tied_both = (
-            keys & (1 << bits) - 1,
-            _equal_pairs(keys, counts, lambda key: x.cells[key >> bits], x.width),
-        )
+        in_order = keys & (1 << bits) - 1
+        tied_both = _equal_pairs(keys, counts, lambda key: x.cells[key >> bits], x.width)
     if counts is None and x.n.min() == x.n.max():
         return inversions(in_order.reshape(x.width, -1)).astype(float), tied_both
     before = earlier_greater(in_order, counts)  # runs are numbered by cell, so no pair from two cells is out of order

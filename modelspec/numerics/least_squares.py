@@ -17,11 +17,12 @@ from modelspec.numerics import accurate
 from modelspec.numerics.covariance import Covariance
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.moments import NOISE
+from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
 
 _SMALL = 20_000  # numbers in a matrix whose refinement costs nothing to speak of
 _WIDE = 24  # columns, past which a QR is worth sparing
-_ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
+ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,7 @@ class Problem:
     def groups(self) -> list[Ints]:
         """The rows of each stratum."""
         assert self.stratum is not None
-        ends = np.bincount(self.stratum, minlength=self.strata).cumsum()
-        return np.split(np.argsort(self.stratum, kind="stable"), ends[:-1])
+        return rows_by_cell(self.stratum, self.strata)
 
     def only(self, stratum: int) -> "Problem":
         if self.stratum is None:
@@ -131,7 +131,7 @@ def _without_exact_aliases(sums: Products, intercept: bool, reduce: Reduce) -> t
         residuals = batch.matrix.times(rest, fit.bread.centre[0])
         return float(residuals @ (residuals if batch.weights is None else residuals * batch.weights))
 
-    return (fit, inflation) if inflation[0] < 1e5 and reduce(unexplained) < _ALIASED**2 else None
+    return (fit, inflation) if inflation[0] < 1e5 and reduce(unexplained) < ALIASED**2 else None
 
 
 def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -> tuple[Fit, Floats]:
@@ -202,7 +202,7 @@ def _from_qr(fit: Fit, s: int, reduce: Reduce, intercept: bool) -> float:
     centre = np.append(fit.bread.centre[s], sums.mean[s, -1] * intercept)
     r = reduce(lambda batch: triangle(batch.matrix.beside(batch.y), batch.weights, centre)).r
     norms = np.linalg.norm(r, axis=0)
-    floor = _ALIASED * norms + NOISE * np.sqrt(sums.weight[s]) * np.abs(centre)
+    floor = ALIASED * norms + NOISE * np.sqrt(sums.weight[s]) * np.abs(centre)
     kept, r = independent(r, floor[:-1])
     inverse = np.linalg.inv(r[:-1, :-1] / norms[kept])
     root, effects = inverse / norms[kept, None], r[:-1, -1]

@@ -10,7 +10,7 @@ from modelspec.arrays import Floats, Ints, Mask
 
 NOISE = 1e-14  # a spread this small beside the values is rounding, not data
 _BLOCK = 32_768  # values at a time, which stay in the processor's cache
-_FEW = 1000
+_FEW = 1000  # values, for which a plain `bincount` is quickest
 
 
 @dataclass(frozen=True)

@@ -87,18 +87,12 @@ def jarque_bera(x: Floats) -> Outcome:
     return Outcome(statistic, exp(-statistic / 2), 2)
 
 
-def kolmogorov_distance(below: Floats) -> Floats:
-    """The greatest gap from the empirical distribution, given ascending probabilities along the last axis."""
-    n = below.shape[-1]
-    gaps = below - np.arange(n) / n
-    return np.maximum(gaps.max(axis=-1), 1 / n - gaps.min(axis=-1))  # type: ignore[no-any-return]
-
-
 def lilliefors(x: Floats) -> Outcome:
     """Kolmogorov's D, from 5 values. Its p is Dallal and Wilkinson's (1986), and above 0.1 from Stephens (1974)."""
     if (n := len(x)) < 5:
         return Outcome()
-    distance = float(kolmogorov_distance(special.ndtr(_standardized(_ascending(x)))))
+    gaps = special.ndtr(_standardized(_ascending(x))) - np.arange(n) / n
+    distance = float(max(gaps.max(), 1 / n - gaps.min()))
     size = min(n, 100)
     d = distance * (n / size) ** 0.49 * sqrt(size + 2.78019)
     p = exp(_polynomial(d, -0.122119 + 0.974598 / sqrt(size) + 1.67997 / size, 2.99587, -7.01256))

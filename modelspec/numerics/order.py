@@ -59,6 +59,11 @@ def _cells(sizes: Ints) -> Ints:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
+def rows_by_cell(cells: Ints, size: int) -> list[Ints]:
+    """The rows of each of so many cells, in their own order."""
+    return np.split(np.argsort(cells, kind="stable"), np.bincount(cells, minlength=size).cumsum()[:-1])
+
+
 def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Sorted:
     size = shape[0] * shape[1]
     if size <= 2 and counts is None:  # so few are quicker picked out than ordered by cell

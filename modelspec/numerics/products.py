@@ -9,6 +9,7 @@ from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.moments import adder
+from modelspec.numerics.order import rows_by_cell
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ def products(matrix: Matrix, weights: Floats | None = None, stratum: Ints | None
     # A pass over all rows for each pair of columns, or a call for each stratum: whichever is less work.
     if matrix.width**2 * matrix.rows < 100_000 * strata:
         return _by_segment(matrix, weights, stratum, strata)
-    order = np.argsort(stratum, kind="stable")
-    groups = np.split(order, np.bincount(stratum, minlength=strata).cumsum()[:-1])
+    groups = rows_by_cell(stratum, strata)
     each = [_whole(matrix.take(rows), None if weights is None else weights[rows]) for rows in groups]
     return Products(*(np.concatenate([getattr(one, name) for one in each]) for name in ("weight", "mean", "centred")))
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
-from modelspec.numerics.covariance import Covariance
+from modelspec.numerics.covariance import NO_SLACK, Covariance
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.resampling import Statistic, tallies
 
@@ -80,7 +80,7 @@ class Wild:
     @classmethod
     def of(cls, fit: Whitened, kind: str, starts: Ints | None) -> Self:
         (n, rank), slack = fit.q.shape, 1 - fit.leverage
-        slack[slack < 1e-10] = np.inf  # a row that fits itself has no residual to scale
+        slack[slack < NO_SLACK] = np.inf  # a row that fits itself has no residual to scale
         scale: Any = {"hc0": 1, "hc2": 1 / slack, "hc3": slack**-2}.get(kind, n / (n - rank))
         if starts is not None:
             scale = len(starts) / (len(starts) - 1) * (n - 1) / (n - rank)

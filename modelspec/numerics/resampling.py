@@ -20,8 +20,8 @@ Keys = NDArray[np.uint32]
 
 BATCH = 2**16  # numbers in a batch of light work, which then stays in the processor's cache
 HEAVY = 8  # times as many for work that costs much to start, such as running a method
-_RESERVE = 3_000_000
-_TASKS = 64
+_RESERVE = 3_000_000  # numbers in a block that is larger than any batch
+_TASKS = 64  # into which the draws are split on a cluster
 _JACKKNIFE = 2_500  # with more units than this, blocks of them are left out
 
 

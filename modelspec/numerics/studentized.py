@@ -16,7 +16,7 @@ from modelspec.arrays import Floats
 
 _END, _PER_UNIT = 60, 128  # of the table; every tail has underflowed by its end
 _DROP = 32  # the sum stops where the log integrand is this far below its peak
-_INFINITE = 1e13  # degrees of freedom
+INFINITE_DF = 1e13  # more degrees of freedom than this change nothing
 _BLOCK = 30_000  # nodes at a time, which stay in the processor's cache
 
 
@@ -76,7 +76,7 @@ def critical(tail: Tail, p: Floats, df: Floats, start: Floats) -> Floats:
 
 def scales(df: float, power: float) -> tuple[Floats, Floats]:
     """Nodes of log S and their log weights, for the mean of a function that rises no faster than S to this power."""
-    df = min(df, _INFINITE)
+    df = min(df, INFINITE_DF)
     left, right = _reach(df)
     u = np.linspace(-np.minimum(left, 700), np.log1p(power / df) / 2 + right, 4000)
     return u, df * (u - np.expm1(2 * u) / 2) + np.log(u[1] - u[0]) + _log_peak(np.array(df / 2))
@@ -90,7 +90,7 @@ def _reach(df: Any) -> tuple[Floats, Floats]:
 
 def _integrate(tail: Tail, q: Floats, df: Floats) -> tuple[Floats, Floats]:
     """The log of the tail at q, and its slope against -log q."""
-    df = np.minimum(df, _INFINITE)
+    df = np.minimum(df, INFINITE_DF)
     # On either side of its mode the integrand falls as fast as the density of log S does about 0.
     left, right = _reach(df)
     needed = (left + right) * np.sqrt(2 * df + tail.sharpness) / 0.65

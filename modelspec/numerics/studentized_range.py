@@ -29,7 +29,7 @@ def range_critical(p: Any, k: Any, df: Any) -> Floats:
     p, k, df = np.broadcast_arrays(p, k, df)
     q = np.where((k >= 2) & (df > 0), np.where(p == 0, np.inf, np.where(p == 1, 0, np.nan)), np.nan)
     for means, where in _by_means(k, (df > 0) & (p > 0) & (p < 1)):
-        tails, freedom = p[where], np.minimum(df[where], 1e13)
+        tails, freedom = p[where], np.minimum(df[where], studentized.INFINITE_DF)
         q[where] = _solve(tails, means, freedom) if np.ptp(tails) else _over_df(tails[0], means, freedom)
     return q
 

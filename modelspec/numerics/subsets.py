@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
-from modelspec.numerics.least_squares import independent
+from modelspec.numerics.least_squares import ALIASED, independent
 
 Subset = frozenset[int]
 _TIE = 1e-9
@@ -53,9 +53,8 @@ class Search:
             kept, now = path[-1]
             leaving = [term for term in sorted(kept) if drop and len(self.dependants[term] & kept) == 1]
             steps = list(zip((kept - {term} for term in leaving), self._dropping(kept, leaving), strict=True))
-            if idle := [
-                step for step in steps if step[1].size == now.size
-            ]:  # an aliased term goes first, the last of them
+            if idle := [step for step in steps if step[1].size == now.size]:
+                # An aliased term goes first, the last of them.
                 path.append(idle[-1])
                 continue
             coming = [term for term, needs in enumerate(self.margins) if add and term not in kept and needs <= kept]
@@ -107,7 +106,7 @@ class Squares:
         columns = wanted[np.append(self.assign, -1)]
         r, assign = np.asarray(np.linalg.qr(self.r[:, columns], mode="r")), self.assign[columns[:-1]]
         if self.aliased:
-            estimated, r = independent(r, np.full(len(assign), 1e-9))
+            estimated, r = independent(r, np.full(len(assign), ALIASED))
             assign = assign[estimated]
         return assign, r
 

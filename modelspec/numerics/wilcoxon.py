@@ -135,9 +135,8 @@ class _Band(NamedTuple):
     def select_by_trial(self, ranks: Ints) -> Floats:
         """Evenly spaced rows mostly bracket each rank so closely that one count of all rows is enough."""
         steps = np.arange(size := len(self.a) // _THINNED)
-        rows = ((steps + 0.5) * (len(self.a) / size) - 0.5 + steps * _GOLDEN % 1).astype(
-            np.intp
-        )  # rounded without bias
+        # The golden fractions round each place without bias.
+        rows = ((steps + 0.5) * (len(self.a) / size) - 0.5 + steps * _GOLDEN % 1).astype(np.intp)
         trial = _Band(self.a[rows], self.b, self.low[rows], self.high[rows])
         margin, last = 20 * np.sqrt(len(self.b) / _THINNED), int((trial.high - trial.low).sum()) - 1
         runs = np.split(ranks, np.flatnonzero(np.diff(ranks) > 1) + 1)

@@ -168,8 +168,7 @@ def first_step(response: Response, passes: Passes) -> tuple[Passes, Floats]:
     sums = passes.sum(regress)
     if (better := passes.conditioned(sums.information, lambda cases: working(cases)[1])) is not passes:
         passes, sums = better, better.sum(regress)
-    root = inverse_root(sums.information)
-    return passes, root @ (sums.score @ root)
+    return passes, _solve(sums)
 
 
 def _constant(response: Response, passes: Passes) -> Floats:
@@ -180,7 +179,11 @@ def _constant(response: Response, passes: Passes) -> Floats:
         ones = np.ones(len(cases.y))
         return Sums(0, block.sums(eta * ones if cases.offset is None else eta - cases.offset), block.gram(ones))
 
-    sums = passes.sum(regress)
+    return _solve(passes.sum(regress))
+
+
+def _solve(sums: Sums) -> Floats:
+    """The coefficients of a regression, from its normal equations."""
     root = inverse_root(sums.information)
     return root @ (sums.score @ root)
 

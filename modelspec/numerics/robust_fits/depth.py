@@ -9,7 +9,7 @@ from math import comb
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.numerics.robust_fits.points import Points, bases, damped_solve, numbered
+from modelspec.numerics.robust_fits.points import Points, bases, damped_solve, fingerprints, numbered
 
 Depth = Callable[[Floats, Floats], Floats]  # of fits (draws, fits, p) under counts (draws, rows)
 
@@ -114,7 +114,7 @@ def _mean_deepest(b: Floats, depths: Floats) -> tuple[Floats, Floats]:
     """A fit that was found twice counts once."""
     draw, place = np.nonzero(depths == depths.max(axis=1, keepdims=True))
     fits = b[draw, place]
-    marks = fits @ np.sqrt(np.arange(2, b.shape[2] + 2) + np.pi)
+    marks = fingerprints(fits)
     order = np.lexsort([marks, draw])
     new = order[np.r_[True, (np.diff(draw[order]) > 0) | (np.diff(marks[order]) > 1e-8)]]
     sums = np.column_stack([np.bincount(draw[new], column) for column in fits[new].T])

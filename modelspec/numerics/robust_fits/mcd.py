@@ -20,8 +20,12 @@ def _squares(points: Points, moments: Floats) -> Floats:
 
 
 def _moments(points: Points, weights: Floats) -> Floats:
-    moments = points.equations(weights / weights.sum(axis=1, keepdims=True))[:, :, :-1]
-    return moments + 1e-13 * moments.trace(axis1=1, axis2=2)[:, None, None] * np.eye(points.width)  # type: ignore[no-any-return]
+    return _ridged(points.equations(weights / weights.sum(axis=1, keepdims=True))[:, :, :-1])
+
+
+def _ridged(moments: Floats) -> Floats:
+    """So that rows in one hyperplane still have a Cholesky factor."""
+    return moments + 1e-13 * moments.trace(axis1=1, axis2=2)[:, None, None] * np.eye(moments.shape[1])  # type: ignore[no-any-return]
 
 
 def _concentrate(points: Points, moments: Floats, share: float, steps: int) -> Floats:
@@ -45,8 +49,7 @@ def robust_distances(columns: Floats, random: np.random.Generator) -> tuple[Floa
     middle = thin(points, 5000, random)
     small = thin(middle, max(300, 15 * dimensions), random)
     corners = small.x[bases(small, 500, random)]
-    starts = corners.mT @ corners / points.width
-    starts += 1e-13 * starts.trace(axis1=1, axis2=2)[:, None, None] * np.eye(points.width)
+    starts = _ridged(corners.mT @ corners / points.width)
     for share in (0.75, 0.9, 1.0):
         share = max(n - int((1 - share) * n + 1e-9), min(dimensions + 2, n)) / n
         found = _concentrate(middle, _concentrate(small, starts, share, 2)[:10], share, 100)

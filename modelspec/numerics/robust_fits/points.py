@@ -201,6 +201,11 @@ def thin(points: Points, size: int, random: np.random.Generator) -> Points:
     return points.take(rows)
 
 
+def fingerprints(b: Floats) -> Floats:
+    """One number for each fit, which two different fits all but never share."""
+    return b @ np.sqrt(np.arange(2, b.shape[1] + 2) + np.pi)
+
+
 def numbered(values: Floats) -> tuple[Ints, int]:
     """Values that are not negative as keys whose last bits hold their place, and the mask of those bits.
 

@@ -110,10 +110,9 @@ def is_unique(points: Points, basis: Ints, tau: float) -> bool:
     if len(flat := np.flatnonzero(slopes[0] < 1e-7)) == 0:
         return True
     residuals = points.cleaned_residuals(points.through(basis[None])[0])
-    speeds = (edges[0].T[flat % points.width] * np.where(flat < points.width, 1, -1)[:, None]) @ points.x[
-        residuals == 0
-    ].T
-    rises = np.where(speeds > 0, (1 - tau) * speeds, -tau * speeds) @ points.counts[residuals == 0]
-    scores = points.counts * (tau - (residuals < 0)) * (residuals != 0)
-    gains = scores @ points.x @ edges[0][:, flat % points.width] * np.where(flat < points.width, 1, -1)
+    on_fit, directions = residuals == 0, edges[0].T[flat % points.width] * np.where(flat < points.width, 1, -1)[:, None]
+    speeds = directions @ points.x[on_fit].T
+    rises = np.where(speeds > 0, (1 - tau) * speeds, -tau * speeds) @ points.counts[on_fit]
+    scores = points.counts * (tau - (residuals < 0)) * ~on_fit
+    gains = scores @ points.x @ directions.T
     return bool((rises - gains > 1e-7).all())

@@ -8,7 +8,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.robust_fits.bands import band_finder
 from modelspec.numerics.robust_fits.criteria import Criterion, Trimmed
-from modelspec.numerics.robust_fits.points import Points, bases, standardize, thin
+from modelspec.numerics.robust_fits.points import Points, bases, fingerprints, standardize, thin
 from modelspec.numerics.robust_fits.quantile import optimal_basis
 
 _CACHED = 40_000  # residuals handled at a time
@@ -45,7 +45,7 @@ def concentrate(
 
 def _distinct(b: Floats) -> Floats:
     """Without repeats, in the order given."""
-    return b[np.sort(np.unique(b.round(7) @ np.sqrt(np.arange(2, b.shape[1] + 2) + np.pi), return_index=True)[1])]
+    return b[np.sort(np.unique(fingerprints(b.round(7)), return_index=True)[1])]
 
 
 def _ranked(criterion: Criterion, points: Points, b: Floats, steps: int = 200) -> Floats:

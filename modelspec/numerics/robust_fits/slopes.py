@@ -71,7 +71,7 @@ class Slopes:
         if (np.diff(x[order]) == 0).any():
             order = (by_y := _stable_order(y))[_stable_order(x[by_y])]
         self._x, self._y, n = x[order], y[order], len(x)
-        self._centred = self._x - self._x[n // 2], self._y - _middle(self._y)[0]
+        self._centred = self._x - self._x[n // 2], self._y - _quartiles(self._y)[0]
         self._unit = _spread(self._y) / _spread(self._x)
         starts = np.flatnonzero(np.r_[True, np.diff(self._x) > 0])
         tied = np.diff(starts, append=n)
@@ -169,12 +169,13 @@ class Slopes:
         return (self._y[one] - self._y[other])[run != 0] / run[run != 0]  # type: ignore[no-any-return]
 
 
-def _middle(values: Floats) -> Floats:
+def _quartiles(values: Floats) -> Floats:
+    """Roughly: those of a thousand values at most."""
     return np.quantile(values[:: len(values) // 1000 + 1], [0.25, 0.75])
 
 
 def _spread(values: Floats) -> float:
-    return float(np.diff(_middle(values))[0] or np.ptp(values) or 1)
+    return float(np.diff(_quartiles(values))[0] or np.ptp(values) or 1)
 
 
 def _within_runs(same: np.ndarray) -> int:
