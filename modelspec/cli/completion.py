@@ -22,6 +22,7 @@ from modelspec.syntax.nodes import quote
 from modelspec.verbs.declare import verbs
 from modelspec.verbs.guide import inventory, manual, offers
 from modelspec.verbs.guide.offers import Offer
+from modelspec.verbs.values import NEVER_DEFAULTS
 
 _MOST = 200  # in a menu
 _FEW = 30  # a numeric column with more values than this has no levels to offer
@@ -165,7 +166,7 @@ class _Menu:
     def _offers(self) -> dict[str, Offer]:
         place = self.place
         if place.verb == "set":
-            return {name: each for name, each in offers.every().items() if name not in ("data", "id", "event")}
+            return {name: each for name, each in offers.every().items() if name not in NEVER_DEFAULTS}
         if place.verb in manual.COMMANDS:
             return {"overwrite": Offer("Replace the file if it exists.", {"TRUE": ""})} if place.verb == "save" else {}
         verb = verbs().get(place.verb or "")

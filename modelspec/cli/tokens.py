@@ -64,10 +64,9 @@ def _is_named(tokens: list[Token]) -> bool:
 class Place(NamedTuple):
     """Where the end of an unfinished statement stands."""
 
-    before: list[Token]  # all but the word that is being typed
-    word: Token | None
+    word: Token | None  # the one that is being typed
     verb: str | None
-    body: list[Token]  # those of `before` that follow the name and the verb
+    body: list[Token]  # those before it that follow the name and the verb
     item: list[Token]  # those of `body` that follow the last comma outside brackets
     settled: str  # the statement up to that comma
     calls: list[tuple[str, list[Token]]]  # for each open bracket, the name before it and what it holds so far
@@ -95,7 +94,7 @@ def place_of(statement: str, verbs: Container[str], columns: Container[str]) -> 
             comma = index
     calls = [(body[at - 1].text if at and body[at].text == "(" else "", body[at + 1 :]) for at in opened]
     settled = statement[: body[comma].start] if comma >= 0 else ""
-    return Place(before, word, verb and verb.text, body, body[comma + 1 :], settled, calls)
+    return Place(word, verb and verb.text, body, body[comma + 1 :], settled, calls)
 
 
 def is_quit(statement: str) -> bool:

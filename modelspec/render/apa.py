@@ -13,6 +13,7 @@ from modelspec.results.blocks import VOCABULARY, Output, Table
 from modelspec.results.export import cells
 
 Row = Mapping[str, Any]
+RATIOS = ("risk ratio", "odds ratio")  # the terms that follow a difference of two proportions
 _SYMBOLS = {
     "cohen's d": "d",
     "eta squared": "η²",

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.errors import listing, plural
+from modelspec.errors import listing
 from modelspec.render import grids, numbers
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes
 from modelspec.results.blocks import Output, Table
 from modelspec.results.export import cells, stratum_columns
 
-_IN_FULL = 4  # more strata than this print as compact tables
+IN_FULL = 4  # more strata than this print as compact tables
 _RELATIONS = {"two_sided": "not equal to", "less": "less than", "greater": "greater than"}
 
 
@@ -22,7 +22,7 @@ def lay_out(output: Output, console: bool = False) -> list[Element]:
     elements: list[Element] = [Heading(output.title), Fields(tuple(_fields(output)))] if output.title else []
     tables = [table for table in output.blocks if table.shown != () and len(table)]
     sizes, hidden = output.table("sizes"), []
-    if output.strata and sizes and sizes.stratum is not None and len(output.strata) <= _IN_FULL:
+    if output.strata and sizes and sizes.stratum is not None and len(output.strata) <= IN_FULL:
         for stratum, n in zip(sizes.stratum.tolist(), cells(sizes.columns["n"]), strict=True):
             elements.append(Heading(f"{output.strata.label(stratum)}  (n = {n:,.0f})", level=2))
             parts = [_within(table, stratum) for table in tables if table.stratum is not None]
@@ -53,9 +53,9 @@ def _fields(output: Output) -> Iterator[tuple[str, str]]:
     if output.why:
         yield "Why", output.why
     if output.n is not None:
-        gaps = ", ".join(f"{name} {count:,}" for name, count in output.missing.items())
+        gaps = ", ".join(f"{name} {rows:,}" for name, rows in output.missing.items())
         dropped = f", {output.dropped:,} dropped" + f" (missing: {gaps})" * bool(gaps) if output.dropped else ""
-        strata = f" in {plural(len(output.strata), 'stratum').replace('stratums', 'strata')}" if output.strata else ""
+        strata = f" in {count:,} {'stratum' if count == 1 else 'strata'}" if (count := len(output.strata or ())) else ""
         yield "Cases", f"{output.n:,} used{strata}{dropped}"
     yield from output.facts.items()
 

@@ -32,9 +32,8 @@ def column(values: Sequence[float], digits: int = 4, leading: Sequence[float] = 
     Only the `leading` values ask for decimals, if any are given: the end of an interval may chance to be near zero.
     """
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
-    sizes = [
-        abs(v) for v in (*(leading or values), largest) if 1e-12 * largest < abs(v) < math.inf
-    ]  # the rest is rounding noise
+    noise = 1e-12 * largest
+    sizes = [abs(v) for v in (*(leading or values), largest) if noise < abs(v) < math.inf]
     decimals = max((_decimals(size, digits) for size in sizes), default=0)
     # Beside much larger values, the smallest may show as few as two digits.
     least = max((_decimals(size, 2) for size in sizes), default=0)

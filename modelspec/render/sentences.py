@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from modelspec.errors import SpecError, plural
-from modelspec.render.apa import BOUNDED, Row, estimate_of, figure, p_text, rows_of, setting, symbol
+from modelspec.render.apa import BOUNDED, RATIOS, Row, estimate_of, figure, p_text, rows_of, setting, symbol
+from modelspec.render.layout import IN_FULL
 from modelspec.render.numbers import percent
 from modelspec.results.blocks import Output, Table
 
 _MOST = 12  # estimates, tests or strata in one sentence
-_IN_FULL = 4  # of more strata than this, the test across them is the finding
 _FACTS = ("Event", "Odds", "Family", "Standard errors")  # the numbers cannot be read without them
 # Where the rows of one table hold different statistics.
 _STATISTICS = {
@@ -33,7 +33,7 @@ def sentence(output: Output) -> str:
     fitted = sizes.stratum.tolist() if sizes and sizes.stratum is not None else range(len(output.strata or ()))
     if output.strata is None:
         said.append(("", clauses(output, None)))
-    elif len(fitted) <= _IN_FULL or across is None:
+    elif len(fitted) <= IN_FULL or across is None:  # of more strata, the test across them is the finding
         said += [(f"With {output.strata.label(s)}, ", clauses(output, s)) for s in fitted[:_MOST]]
         rest = f"the tables hold the other {len(fitted) - _MOST:,} of {len(fitted):,} strata" * (len(fitted) > _MOST)
     else:
@@ -167,7 +167,7 @@ def _adjustment(table: Table, output: Output) -> str:
 
 def _is_one_comparison(rows: Sequence[Row]) -> bool:
     """One difference, perhaps with its ratios, rather than the pairs of many groups."""
-    return all(row.get("term") in ("risk ratio", "odds ratio") for row in rows[1:])
+    return all(row.get("term") in RATIOS for row in rows[1:])
 
 
 def _subject(row: Row, table: Table, count: int, output: Output) -> str:

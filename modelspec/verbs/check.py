@@ -19,11 +19,13 @@ from modelspec.syntax.nodes import Call, Formula, Keyword, Name, Node, Statement
 from modelspec.syntax.parser import parse
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Answer, Request, spec_subject, verbs
-from modelspec.verbs.models.fitted import need_model, refuse_unknown_options
+from modelspec.verbs.models.fitted import need_model
 from modelspec.verbs.models.focus import input_of, names_a_model, settings
 from modelspec.verbs.plot import command as plot
+from modelspec.verbs.requests import refuse_unknown_options
 from modelspec.verbs.samples.variables import is_model, variables_of
 from modelspec.verbs.spelling import respelled
+from modelspec.verbs.values import NEVER_DEFAULTS
 from modelspec.verbs.workspace import Workspace
 
 _LAST = ""  # stands for the last model among the names that a statement makes or uses
@@ -120,7 +122,7 @@ def _option_faults(statement: Statement, workspace: Workspace, known: list[Error
             yield from _caught(verb.request, replace(statement, options={name: keyword}), workspace)
         elif name not in (*routing.known_options(), *(verb.parameters if verb else ())) and statement.verb != "set":
             yield from _caught(routing.check_names, {name: keyword})
-        elif name not in ("data", "id", "event") and (sighted or not keyword.value.names):
+        elif name not in NEVER_DEFAULTS and (sighted or not keyword.value.names):
             default = replace(statement, verb="set", name=None, subjects=(), options={name: keyword})
             yield from _caught(verbs()["set"].run, default, _copy(workspace))
 

@@ -15,6 +15,8 @@ from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Keyword, Node
 from modelspec.verbs.declare import Request, verb, verbs
 
+NEVER_DEFAULTS = ("data", "id", "event")  # each belongs to one spec
+
 
 @verb("let", "let km = altitude / 1000", subjects=(0, 0), passes=None, fits="nothing")
 def let(request: Request) -> None:
@@ -60,7 +62,7 @@ def set_defaults(request: Request) -> None:
 def _check_default(request: Request, keyword: Keyword) -> None:
     """Some method or verb must be able to take it, or it would be ignored ever after."""
     name = keyword.name
-    if name in ("data", "id", "event"):
+    if name in NEVER_DEFAULTS:
         raise SpecError(f"`{name}=` belongs to one spec and cannot be a default.", "Give it with each.", keyword.span)
     if name in ("where", "freq", *routing.COLUMNS):
         return

@@ -315,3 +315,9 @@ def test_a_term_of_one_column_is_tested_by_the_models_own_standard_error(how):
 def test_diagnose_names_the_outlier_of_a_robust_fit(how):
     data = DATA.assign(y=DATA.y.where(DATA.index != 9, 40))
     assert "row 10" in run(f"diagnose y ~ x, {how}", data).notes[0]
+
+
+@pytest.mark.parametrize("verb", ["diagnose", "normality"])
+def test_residuals_are_not_written_out_past_the_limit(verb):
+    with pytest.raises(modelspec.SpecError, match="limit of 100,000,000 rows"):
+        run(f"m = y ~ x, freq=1e12\n{verb} m", {"x": [1, 2, 3, 4, 5, 6], "y": [2, 1, 5, 3, 8, 6]})

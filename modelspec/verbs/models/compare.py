@@ -21,7 +21,8 @@ from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.compare_correlations import compare_correlations, is_correlation
-from modelspec.verbs.models.fitted import Fitted, OwnLevel, fitted, presence, refuse_idle_options
+from modelspec.verbs.models.fitted import Fitted, OwnLevel, fitted, presence
+from modelspec.verbs.requests import refuse_idle_options
 
 _HEADERS = {
     "aic": "AIC",

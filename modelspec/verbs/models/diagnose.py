@@ -17,17 +17,18 @@ from modelspec.methods.models import assumptions
 from modelspec.methods.models.influence import dfbetas, influence, leverage
 from modelspec.methods.models.model import Model
 from modelspec.methods.models.prediction import bounded
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.normality import SHAPIRO_MOST, Outcome, jarque_bera, shapiro_wilk
 from modelspec.numerics.tails import chi_squared_p, t_p
+from modelspec.render.layout import IN_FULL
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import Fitted, subject
+from modelspec.verbs.models.fitted import Fitted, for_each_case, subject
 
 _ALARM = 0.01  # several checks are made at once, so each has a strict level
 _COOKS_D = 0.5
 _INFLATED = 10
 _SHOWN = 5  # rows
-_IN_FULL = 4  # strata; with more, only their verdicts and tests print
 _MOST_DFBETAS = 100_000_000
 _HEADERS = {
     "cooks_d": "Cook's D",
@@ -64,7 +65,7 @@ def diagnose(request: Request) -> Output:
             tables += tests + _rows(model, overdispersed, doubts, notes)
             examined.append(model)
         tables += _collinearity(model, doubts)
-        if fitted.frame.width > _IN_FULL:
+        if fitted.frame.width > IN_FULL:  # only the verdicts and tests print
             tables = [table if table.name == "tests" else replace(table, shown=()) for table in tables]
         verdict = f"Look into {listing(doubts)}." if doubts else "These checks raise no doubt."
         heading = Table("verdict", {"verdict": [verdict]}, "Verdict", lines=("Verdict: {verdict}",))
@@ -147,9 +148,7 @@ def _checks(model: Model, errors: str | None) -> Iterator[tuple[str, Outcome, st
         "the order of the rows",
         note * (errors != "cluster"),
     )
-    residuals = (
-        model.pearson_residuals if frame.counts is None else model.pearson_residuals.repeat(frame.counts.astype(int))
-    )
+    residuals = for_each_case(model, model.pearson_residuals)
     name, test = ("Shapiro-Wilk", shapiro_wilk) if len(residuals) <= SHAPIRO_MOST else ("Jarque-Bera", jarque_bera)
     note = "The residuals are not normal. That harms prediction intervals, and tests in small samples: try method=mm."
     yield f"Normality ({name})", test(residuals), "normality", note
@@ -223,7 +222,7 @@ def _few(columns: Mapping[str, Any], rows: np.ndarray, title: str, shown: tuple[
 def _robust_rows(model: Model, doubts: Doubts) -> list[Table]:
     scale = np.sqrt(model.dispersion)
     if np.isnan(scale):  # a quantile fit has none of its own
-        scale = 1.4826 * np.median(np.abs(model.pearson_residuals))
+        scale = MAD_TO_SD * np.median(np.abs(model.pearson_residuals))
     scaled = model.pearson_residuals / (scale if scale > 1e-12 * np.abs(model.y).max() else np.nan)
     columns = {"row": model.frame.rows + 1, "fitted": model.fitted, "residual": model.residuals, "standardized": scaled}
     if model.robustness is not None:

@@ -5,21 +5,27 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, get_args
 
+import numpy as np
+
+from modelspec import limits
+from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind, Variable
-from modelspec.errors import DataError, SpecError, listing, suggest
+from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout
 from modelspec.methods.findings import Findings
 from modelspec.methods.models.model import Model
 from modelspec.methods.options import Level
-from modelspec.numerics.tails import Side
+from modelspec.numerics.tails import Side, wald
 from modelspec.planner import routing, stack
 from modelspec.planner.analysis import Analysis, analyse, fit
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Call, word
-from modelspec.verbs.declare import Request, verbs
+from modelspec.verbs.declare import Request
+from modelspec.verbs.requests import refuse_idle_options
 
 OwnLevel = Annotated[float | None, get_args(Level)[1]]  # None stands for the model's own
+MODEL_FACTS = ("Event", "Family", "Standard errors")  # a model's numbers cannot be read without them
 SELECTED = (
     "The terms were chosen on these same rows, so p-values, intervals and measures of fit are optimistic. "
     "Confirm them on new data."
@@ -98,7 +104,7 @@ class Fitted:
         self, request: Request, title: str, stacked: stack.Stack, level: float, side: Side = "two_sided"
     ) -> Output:
         own = self.analysis.output
-        inherited = {name: own.facts[name] for name in ("Event", "Family", "Standard errors") if name in own.facts}
+        inherited = {name: own.facts[name] for name in MODEL_FACTS if name in own.facts}
         if self.is_bootstrapped:
             inherited["Standard errors"] = "from the spec's bootstrap, with normal tests and intervals"
         return replace(
@@ -143,26 +149,10 @@ def need_model(plan: Plan, verb: str) -> None:
         raise SpecError(f"`{verb}` needs a fitted model, and {reason[0]}", reason[1])
 
 
-def subject(request: Request, place: int = 0) -> Fitted:
+def subject(request: Request) -> Fitted:
     """The model that a verb is given, or else the last one."""
     refuse_idle_options(request)
-    return fitted(request.analysis(place), request.statement.verb or "")
-
-
-def refuse_idle_options(request: Request) -> None:
-    """Other options go to the spec. These would shape only its own tests, which the verb does not show."""
-    refuse_unknown_options(request)
-    for name in request.options.keys() & {"alternative", "null", "posthoc", "test", "ss", "ci", "standardize"}:
-        raise SpecError(f"`{request.statement.verb}` has no option `{name}`.", "Remove it.", request.options[name].span)
-
-
-def refuse_unknown_options(request: Request) -> None:
-    own = verbs()[request.statement.verb or ""]
-    for name, keyword in request.options.items():
-        if name not in routing.known_options():
-            taken = listing([*own.parameters, "the options of a spec"])
-            mend = suggest(name, own.parameters) or suggest(name, routing.known_options()) or f"It takes {taken}."
-            raise SpecError(f"`{own.name}` has no option `{name}`.", mend, keyword.span)
+    return fitted(request.analysis(), request.statement.verb or "")
 
 
 def presence(variable: Variable) -> str:
@@ -201,3 +191,22 @@ def _assumed(plan: Plan, title: str) -> Sequence[str]:
         "The groups are refitted by least squares, which assumes equal variances, as the spec's own test does not. "
         "Add method=ols, se=hc3 to the spec to do without that."
     ]
+
+
+def symbol_of(model: Model) -> str:
+    return "t" if np.isfinite(model.df) else "z"
+
+
+def wald_columns(
+    model: Model, value: Floats, se: Floats, level: float, side: Side = "two_sided", null: Floats | float = 0.0
+) -> dict[str, Floats]:
+    """Tests and intervals by t on the model's degrees of freedom, or by z."""
+    return wald(value, se, model.df if np.isfinite(model.df) else None, level, side, null)
+
+
+def for_each_case(model: Model, values: Floats) -> Floats:
+    """Each row's value, as often as freq= counts the row."""
+    if (counts := model.frame.counts) is None:
+        return values
+    limits.ROWS.check(counts.sum())
+    return np.repeat(values, counts.astype(np.intp))

@@ -96,11 +96,16 @@ def focus(request: Request) -> Focus:
     model = formula.response
     fitted = subject(replace(request, statement=replace(request.statement, subjects=(model,) if model else ())))
     variables = expand(formula.terms, tuple(grid.inputs(fitted.frame))).variables
-    names = [input_of(node, fitted.frame) for node in (*variables, *formula.strata)]
-    for place, node in enumerate((*variables, *formula.strata)):
+    distinct_inputs((*variables, *formula.strata), fitted.frame)
+    return Focus(fitted, variables or [formula.terms], formula.strata)
+
+
+def distinct_inputs(nodes: Sequence[Node], frame: Frame) -> list[str]:
+    names = [input_of(node, frame) for node in nodes]
+    for place, node in enumerate(nodes):
         if names[place] in names[:place]:
             raise SpecError(f"`{names[place]}` is named twice.", "Name it once.", node.span)
-    return Focus(fitted, variables or [formula.terms], formula.strata)
+    return names
 
 
 def input_of(node: Node, frame: Frame) -> str:

@@ -16,11 +16,10 @@ from modelspec.methods.models.model import Model
 from modelspec.methods.models.prediction import Estimates, delta, estimable, joined
 from modelspec.methods.models.restrictions import require_errors, wald_test
 from modelspec.methods.options import Alternative, Option
-from modelspec.numerics.tails import wald
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Call, Chain, Group, Keyword, Name, Node, Number, Unary, items, quote
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import Fitted, OwnLevel, subject
+from modelspec.verbs.models.fitted import Fitted, OwnLevel, subject, symbol_of, wald_columns
 
 Hypotheses = Annotated[
     tuple[Node, ...],
@@ -59,9 +58,9 @@ def test(
         require_errors(model)
         _check_estimated(model, names, equations, stratified=fitted.frame.strata is not None)
         found = joined([_estimate(model, each, scope) for each in equations])
-        columns = wald(found.value, found.se, model.df if np.isfinite(model.df) else None, level, alternative, nulls)
+        columns = wald_columns(model, found.value, found.se, level, alternative, nulls)
         shown = {"term": [each.label for each in equations], **({"null": nulls} if nulls.any() else {}), **columns}
-        symbol = "t" if np.isfinite(model.df) else "z"
+        symbol = symbol_of(model)
         each = Table("estimates", shown, "Each hypothesis", symbol, shown=tuple(name for name in shown if name != "df"))
         joint, notes = _joint(model, Estimates(found.value - nulls, found.spread))
         return Findings([each, joint], notes)

@@ -21,11 +21,10 @@ from modelspec.methods.models.prediction import NOT_ESTIMABLE, Estimates, averag
 from modelspec.methods.options import choice
 from modelspec.methods.pairwise import MOST_GROUPS, left_out_note
 from modelspec.numerics.dunnett import dunnett_critical, dunnett_p
-from modelspec.numerics.tails import wald
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node, Number
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import OwnLevel
+from modelspec.verbs.models.fitted import OwnLevel, symbol_of, wald_columns
 from modelspec.verbs.models.focus import At, Axis, axis, column_name, combinations, focus, input_of, labels_of, settings
 
 _ADJUSTMENTS = {
@@ -120,7 +119,7 @@ def means(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnLe
         notes = [*fitted.scale_note(), *_notes(model.frame, cells, prediction.finite(model, found))]
         if link != "identity":
             found = prediction.finite(model, found)
-            tables.append(Table("link", labels | _tested(model, found.value, found.se, level), shown=()))
+            tables.append(Table("link", labels | wald_columns(model, found.value, found.se, level), shown=()))
             notes.append(f"Means are averaged and compared on the {link} scale, and then transformed back.")
         tables += _differences(model, cells, found, rows, posthoc, level, notes, link)
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
@@ -154,8 +153,8 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
         terms = cells.terms if compared else [name]
         title = f"Slopes in {name}" + f", on the {link} scale" * (link != "identity")
         headers = {"term": ", ".join(each.name for each in cells.compared)}
-        columns = {"term": terms, **_tested(model, found.value, found.se, level)}
-        tables = [Table("estimates", columns, title, _symbol(model), headers=headers)]
+        columns = {"term": terms, **wald_columns(model, found.value, found.se, level)}
+        tables = [Table("estimates", columns, title, symbol_of(model), headers=headers)]
         notes = fitted.scale_note() + [NOT_ESTIMABLE] * bool(np.isnan(found.value).any())
         tables += _differences(model, cells, found, rows, posthoc, level, notes, "identity")
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
@@ -169,9 +168,8 @@ def _quantities(frame: Frame, span: Span) -> tuple[list[Node], list[Node]]:
     terms = grid.names_by_term(frame)
     numeric = {name for term in terms for name in term & inputs.keys() if not grid.levels_of(frame, name, inputs[name])}
     crossed = {name for term in terms if term & numeric for name in term - numeric}
-    return [Name(span, name) for name in inputs if name in numeric], [
-        Name(span, name) for name in inputs if name in crossed
-    ]
+    nodes = {name: Name(span, name) for name in inputs}
+    return [nodes[name] for name in inputs if name in numeric], [nodes[name] for name in inputs if name in crossed]
 
 
 def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Rows:
@@ -196,14 +194,6 @@ def _probabilities(model: Model, cells: Cells) -> Estimates:
     size = prod(map(len, cells.focal.values()))
     frame = frame_at(model.frame, grid.expand({**cells.focal, **cells.others}))
     return prediction.probabilities(model, frame, lambda p: p.reshape(-1, size, p.shape[1]).mean(axis=0).T)
-
-
-def _symbol(model: Model) -> str:
-    return "t" if np.isfinite(model.df) else "z"
-
-
-def _tested(model: Model, value: Floats, se: Floats, level: float) -> dict[str, Floats]:
-    return wald(value, se, model.df if np.isfinite(model.df) else None, level, "two_sided")
 
 
 def _with_df(columns: Mapping[str, Floats], model: Model) -> dict[str, Any]:
@@ -250,7 +240,7 @@ def _differences(
     scale = np.fmax(errors[earlier], errors[later])
     fixed = np.linalg.norm(gaps.spread, axis=1) < 1e-7 * scale
     value, se = np.where(fixed & (np.abs(gaps.value) < 1e-4 * scale), 0, gaps.value), np.where(fixed, np.nan, gaps.se)
-    columns = {**cells.labels(pairs.terms), **_tested(model, value, se, level)}
+    columns = {**cells.labels(pairs.terms), **wald_columns(model, value, se, level)}
     if how == "dunnett" and size > 2:
         for family in np.arange(len(se)).reshape(len(starts), -1):
             if len(tested := family[~np.isnan(se[family])]) > 1:
@@ -264,12 +254,12 @@ def _differences(
         columns |= {name: joint[name].ravel() for name in ("p", "lower", "upper")}
     shown, rule = tuple(name for name in columns if name != "df"), f" ({_ADJUSTMENTS[how]})" * (size > 2)
     title = "Differences" + f" on the {link} scale" * (link != "identity") + rule
-    tables = [Table("differences", columns, title, _symbol(model), shown=() if link in _RATIOS else shown)]
+    tables = [Table("differences", columns, title, symbol_of(model), shown=() if link in _RATIOS else shown)]
     if link in _RATIOS:
         ratios = {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
         labels = cells.labels([f"{terms[b]} / {terms[a]}" for a, b in zip(pairs.earlier, pairs.later, strict=True)])
         columns = {**columns, **labels, **ratios, "se": ratios["estimate"] * se}
-        tables.append(Table("ratios", columns, _RATIOS[link] + rule, _symbol(model), shown=shown))
+        tables.append(Table("ratios", columns, _RATIOS[link] + rule, symbol_of(model), shown=shown))
     return tables
 
 

@@ -18,11 +18,11 @@ from modelspec.methods.models import prediction
 from modelspec.methods.models.model import Model
 from modelspec.methods.models.prediction import NOT_ESTIMABLE, Estimates, bounded, delta, estimable, joined, spread_of
 from modelspec.methods.options import Alternative
-from modelspec.numerics.tails import Side, wald
+from modelspec.numerics.tails import Side
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import OwnLevel
+from modelspec.verbs.models.fitted import OwnLevel, symbol_of, wald_columns
 from modelspec.verbs.models.focus import axis, column_name, focus, input_of
 
 Rows = list[tuple[dict[str, str], Estimates]]  # labels, and the estimate for each outcome
@@ -118,11 +118,8 @@ def _mean(model: Model, cases: Cases, name: str, values: Column) -> Estimates:
         return prediction.probabilities(model, frame, lambda p: cases.shares @ p)
     matrix = design_of(frame).matrix
     predictor, link, check = model.linear_predictor(frame), model.family.link, estimable(model)
-    value, gradient, pull = (
-        cases.shares @ link.inverse(predictor),
-        np.zeros(matrix.width),
-        cases.shares * link.slope(predictor),
-    )
+    value, gradient = cases.shares @ link.inverse(predictor), np.zeros(matrix.width)
+    pull = cases.shares * link.slope(predictor)
     for rows in matrix.blocks():
         block = matrix.dense(rows)
         gradient += pull[rows] @ block
@@ -173,7 +170,6 @@ def _derivative(model: Model, cases: Cases, name: str, node: Node) -> Estimates:
 def _findings(
     model: Model, effects: Rows, ratios: Rows, levels: Rows, level: float, side: Side, notes: list[str]
 ) -> Findings:
-    df, symbol = (model.df, "t") if np.isfinite(model.df) else (None, "z")
     risk = model.outcomes is not None or model.family.name.endswith("binomial")
 
     def columns(rows: Rows, side: Side) -> dict[str, Any]:
@@ -181,10 +177,10 @@ def _findings(
         outcomes = model.frame.response.levels if model.outcomes and model.frame.response else [""]
         labels = {name: [each[name] for each, _ in rows for _ in outcomes] for name in rows[0][0]}
         labels |= {"outcome": list(outcomes) * len(rows)} if model.outcomes else {}
-        return labels | wald(found.value, found.se, df, level, side)
+        return labels | wald_columns(model, found.value, found.se, level, side)
 
     def table(name: str, found: Mapping[str, Any], title: str) -> Table:
-        return Table(name, found, title, symbol, shown=tuple(each for each in found if each != "df"))
+        return Table(name, found, title, symbol_of(model), shown=tuple(each for each in found if each != "df"))
 
     main = columns(effects, side)
     tables = [table("estimates", main, "Average change in probability" if risk else "Average change in the mean")]

@@ -154,6 +154,6 @@ def _extrapolation(points: Mapping[str, Column], own: Mapping[str, Column]) -> l
         and isinstance(seen := own[name], Numbers)
         and ((values.values < np.nanmin(seen.values)) | (values.values > np.nanmax(seen.values))).any()
     ]
-    return [f"Some values of {listing(beyond)} lie outside the range that was fitted: this is extrapolation."] * bool(
-        beyond
-    )
+    if not beyond:
+        return []
+    return [f"Some values of {listing(beyond)} lie outside the range that was fitted: this is extrapolation."]

@@ -15,7 +15,8 @@ from modelspec.results.blocks import Output, Table
 from modelspec.results.export import cells
 from modelspec.syntax.nodes import Name
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import fitted, is_regression, obstacle, refuse_unknown_options
+from modelspec.verbs.models.fitted import MODEL_FACTS, fitted, is_regression, obstacle
+from modelspec.verbs.requests import refuse_unknown_options
 
 Under = Annotated[str, choice("What stands under each estimate.", "se", "p", "ci")]
 Digits = Annotated[int | None, Option("Decimals; by default, enough for each row.", integer(0, 12), ("2",))]
@@ -54,7 +55,7 @@ def table(request: Request, *, show: Under = "se", digits: Digits = None, ratios
         entries += _entries(name, own, measures, ratios)
         details = [
             own.title,
-            *(f"{key.lower()}: {own.facts[key]}" for key in ("Event", "Family", "Standard errors") if key in own.facts),
+            *(f"{key.lower()}: {own.facts[key]}" for key in MODEL_FACTS if key in own.facts),
         ]
         details += [f"one-sided: {own.alternative}"] * (own.alternative != "two_sided")
         facts[name] = f"{analysis.plan.formula.label} ({'; '.join(details)})"

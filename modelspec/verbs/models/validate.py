@@ -19,6 +19,7 @@ from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.fitted import SELECTED, Fitted, subject
+from modelspec.verbs.requests import refuse_both
 
 _LEAVE_ONE_OUT = 0
 _MOST_FITS = 2_000
@@ -43,10 +44,8 @@ Seed = Annotated[int | None, SEED]
 @verb("validate", "validate m, folds=10", passes=None, fits="model")
 def validate(request: Request, *, folds: Folds = 10, holdout: Holdout = None, seed: Seed = None) -> Output:
     """Gives a model's error on the response's scale, on rows left out of the fit. Clusters are left out whole."""
-    given = request.statement.options
-    if "folds" in given and "holdout" in given:
-        raise SpecError("`folds=` and `holdout=` choose the same thing.", "Keep one.", given["holdout"].span)
-    holdout = None if "folds" in given else holdout
+    refuse_both(request, "folds", "holdout")
+    holdout = None if "folds" in request.statement.options else holdout
     fitted = subject(request)
     cluster = fitted.frame.extra("se")
     unit = f"cluster of {cluster.label}" if cluster else "case"

@@ -17,7 +17,7 @@ from modelspec.syntax.nodes import Formula, Name, Node
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.fitted import fitted, need_model
-from modelspec.verbs.models.focus import At, input_of
+from modelspec.verbs.models.focus import At, distinct_inputs
 from modelspec.verbs.plot import effects
 from modelspec.verbs.plot.menus import Subject, of_spec, of_variables
 from modelspec.verbs.plot.parts import Sheet, left_out
@@ -118,8 +118,9 @@ def result_of(request: Request) -> Output | None:
     if not request.subjects:
         return None if workspace.last and workspace.shown is workspace.last.output else workspace.shown
     node = request.subjects[0]
-    is_free = isinstance(node, Name) and node.name not in (request.scope.data or ())
-    return workspace.outputs.get(node.name) if isinstance(node, Name) and is_free else None
+    if not isinstance(node, Name) or node.name in (request.scope.data or ()):  # a column hides a name
+        return None
+    return workspace.outputs.get(node.name)
 
 
 def _subject(request: Request) -> Subject:
@@ -160,11 +161,7 @@ def _of_effect(analysis: Analysis, formula: Formula) -> Subject:
     frame = analysis.plan.frame
     terms = expand(formula.terms, tuple(grid.inputs(frame)))
     bar = [node for node in formula.strata if not (frame.strata and node.label in frame.strata.names)]
-    nodes = [*(terms.variables or [formula.terms]), *bar]
-    names = [input_of(node, frame) for node in nodes]
-    for place, node in enumerate(nodes):
-        if names[place] in names[:place]:
-            raise SpecError(f"`{names[place]}` is named twice.", "Name it once.", node.span)
+    names = distinct_inputs([*(terms.variables or [formula.terms]), *bar], frame)
     drawn = 1 if any(len(term) > 1 for term in terms.terms) else len(terms.variables)
 
     def draw(sheet: Sheet) -> Chart:

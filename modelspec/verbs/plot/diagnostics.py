@@ -13,6 +13,7 @@ from modelspec.methods.models.influence import influence
 from modelspec.methods.models.model import Model
 from modelspec.methods.robust_regression.leverage import RESIDUAL_CUTOFF, Leverage
 from modelspec.methods.robust_regression.shape import RobustRegression
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.render.plots.charts import Axis, Chart, Panel
 from modelspec.render.plots.marks import ALERT, INK, MUTED, Line, Mark, Points, Rule, Tags, points
@@ -74,13 +75,9 @@ def residuals(fitted: Fitted, kind: str, sheet: Sheet) -> Chart:
 
 
 def _residual(model: Model) -> str:
-    return (
-        "Pearson residual"
-        if model.kind == "glm"
-        else "Residual"
-        if model.frame.weights is None
-        else "Weighted residual"
-    )
+    if model.kind == "glm":
+        return "Pearson residual"
+    return "Residual" if model.frame.weights is None else "Weighted residual"
 
 
 def chart(fitted: Fitted, sheet: Sheet) -> Chart:
@@ -126,10 +123,8 @@ def _tags(model: Model, x: Floats, y: Floats, size: Floats) -> Tags:
 
 def _four(fitted: Fitted, model: Model, label: str) -> list[Panel]:
     glm, robust = model.kind == "glm", model.kind == "robust"
-    mass, kept = (
-        np.ones(model.frame.size) if model.frame.counts is None else model.frame.counts,
-        kept_share(fitted, model),
-    )
+    mass = np.ones(model.frame.size) if model.frame.counts is None else model.frame.counts
+    kept = kept_share(fitted, model)
     eta, raw = model.linear_predictor(), model.pearson_residuals
 
     def cloud(x: Floats, y: Floats, size: Floats, curve: bool = True) -> list[Mark]:
@@ -138,7 +133,7 @@ def _four(fitted: Fitted, model: Model, label: str) -> list[Panel]:
         return [*drawn, *line, _tags(model, x, y, size)]
 
     if robust:
-        scale = np.sqrt(model.dispersion) if model.dispersion > 0 else 1.4826 * np.median(np.abs(raw))
+        scale = np.sqrt(model.dispersion) if model.dispersion > 0 else MAD_TO_SD * np.median(np.abs(raw))
         standard = ordered = raw / (scale or np.abs(raw).mean())
         leverage = Leverage.of(RobustRegression.of(model.frame), generator(model.frame.scope.seed, label))
         last = outlier_map(cloud(leverage.distances, standard, np.abs(standard), curve=False), leverage.cutoff())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelspec.errors import listing
+from modelspec.render.apa import RATIOS
 from modelspec.render.plots.charts import Axis, Chart, Panel, forest
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.plot.parts import Sheet, interval
@@ -32,7 +33,7 @@ def _scale(output: Output, table: Table, term: str, untested: bool) -> _Scale:
     if table.name == "ratios":
         return _Scale(table.headers.get("estimate", "Ratio"), 1, True)
     if output.method == "two_proportions":
-        return _Scale("Ratio", 1, True) if term in ("risk ratio", "odds ratio") else _Scale("Risk difference", 0)
+        return _Scale("Ratio", 1, True) if term in RATIOS else _Scale("Risk difference", 0)
     if table.hypothesis:
         quantity, null = table.hypothesis
         label = quantity.split(" (")[0]

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec import limits
 from modelspec.arrays import Floats
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
@@ -19,7 +18,8 @@ from modelspec.planner import stack
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.samples.variables import PASSES, each_variable, is_model, output_of
+from modelspec.verbs.models.fitted import for_each_case
+from modelspec.verbs.samples.variables import each_variable, is_model, output_of, refuse_spec_options
 
 _TITLE = "Tests of normality"
 
@@ -30,9 +30,7 @@ def normality(request: Request) -> Output:
     Kolmogorov-Smirnov (Lilliefors), Anderson-Darling and Pearson's chi-squared."""
     if is_model(request):
         return _of_residuals(request, request.analysis())
-    for name, keyword in request.options.items():
-        if name not in PASSES:
-            raise SpecError(f"`normality` has no option `{name}`.", f"It takes {listing(PASSES)}.", keyword.span)
+    refuse_spec_options(request)
     return each_variable(request, _of_variable, _TITLE)
 
 
@@ -76,10 +74,7 @@ def _of_residuals(request: Request, analysis: Analysis) -> Output:
 def _residuals(analysis: Analysis, frame: Frame, findings: Findings) -> Floats:
     """A model's own; without one, each value less the mean of its group."""
     if model := findings.model:
-        if (counts := model.frame.counts) is None:
-            return model.residuals
-        limits.ROWS.check(counts.sum())
-        return np.repeat(model.residuals, counts.astype(np.intp))
+        return for_each_case(model, model.residuals)
     if analysis.plan.layout is Layout.REGRESSION:
         raise SpecError("This method gives no residuals.", "Give a variable instead, as in: normality x")
     if "id" in frame.extras and frame.predictors:  # what is left within subjects

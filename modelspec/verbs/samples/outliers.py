@@ -1,6 +1,5 @@
 """`outliers`: the rows that lie far from the bulk, of a variable or of a regression."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -8,20 +7,21 @@ import numpy as np
 
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import generator
-from modelspec.errors import DataError, SpecError, listing
+from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Option, number
 from modelspec.methods.robust_regression.leverage import RESIDUAL_CUTOFF, Outlyingness
 from modelspec.methods.robust_regression.shape import RobustRegression
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within
 from modelspec.planner import stack
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.models.fitted import refuse_idle_options
-from modelspec.verbs.samples.variables import PASSES, each_variable, is_model, output_of
+from modelspec.verbs.requests import plan_of, refuse_idle_options
+from modelspec.verbs.samples.variables import each_variable, is_model, output_of, refuse_spec_options
 
 _MAD_CUTOFF = 2.24
 _TYPES = np.array(["", "vertical outlier", "good leverage", "bad leverage"], dtype=object)
@@ -40,14 +40,8 @@ def outliers(request: Request, *, cutoff: Cutoff = None) -> Output:
     vertical outliers and good and bad leverage points, by LTS(0.25) residuals and MCD distances."""
     if is_model(request):
         refuse_idle_options(request)
-        # The spec's own fit plays no part, so one that is written out is not run.
-        given = request.subjects
-        plan = request.workspace.plan(given[0], request.options) if given else request.analysis().plan
-        return _of_model(request, plan, cutoff or RESIDUAL_CUTOFF)
-    for name, keyword in request.options.items():
-        if name not in PASSES:
-            mend = f"It takes {listing(('cutoff', *PASSES))}."
-            raise SpecError(f"`outliers` has no option `{name}`.", mend, keyword.span)
+        return _of_model(request, plan_of(request), cutoff or RESIDUAL_CUTOFF)  # the spec's own fit plays no part
+    refuse_spec_options(request)
     return each_variable(request, partial(_of_variable, cutoff or _MAD_CUTOFF), "Outliers by the MAD-median rule")
 
 
@@ -65,7 +59,7 @@ def _of_variable(cutoff: float, frame: Frame, label: str) -> Findings:
 
     centre = median(frame.y)
     gaps = (frame.y - centre) * (np.abs(frame.y - centre) > NOISE * abs(centre))
-    mad = 1.4826 * median(np.abs(gaps))
+    mad = MAD_TO_SD * median(np.abs(gaps))
     far = np.flatnonzero(np.abs(gaps) > cutoff * mad)
     notes = []
     if mad == 0 and len(far):
@@ -97,10 +91,8 @@ def _of_model(request: Request, plan: Plan, cutoff: float) -> Output:
     if "family" in plan.options or whole.weights is not None:
         cause = "`outliers` judges rows by an unweighted linear fit, and this model is not one."
         raise SpecError(cause, "`diagnose` gives this model's own residuals and influence.")
-    heading = Output(
-        request.statement.text, "outliers", "Outliers and leverage points", facts={"Model": plan.formula.label}
-    )
-    heading = replace(heading, facts={**heading.facts, "Rule": "LTS(0.25) residuals against MCD distances"})
+    facts = {"Model": plan.formula.label, "Rule": "LTS(0.25) residuals against MCD distances"}
+    heading = Output(request.statement.text, "outliers", "Outliers and leverage points", facts=facts)
     return output_of(heading, whole, stack.looped(partial(_of_regression, cutoff), whole))
 
 

@@ -9,13 +9,13 @@ from modelspec.design.build import model_frame
 from modelspec.design.frame import Frame
 from modelspec.design.scope import Scope
 from modelspec.design.stream import places, stream_frame
-from modelspec.errors import DataError, SpecError
+from modelspec.errors import DataError, SpecError, listing
 from modelspec.methods.findings import Findings
 from modelspec.planner import stack
 from modelspec.results.blocks import Output, Strata, Table
 from modelspec.syntax.nodes import Call, Formula, Group, Keyword, Name, Node, Number, items, summands
 from modelspec.syntax.parser import split_strata
-from modelspec.verbs.declare import Request
+from modelspec.verbs.declare import Request, verbs
 
 PASSES = ("where", "freq", "data")  # for `verb(passes=)`
 
@@ -54,6 +54,15 @@ def is_model(request: Request) -> bool:
         return True
     named = isinstance(subject, Name) and subject.name in request.workspace.models
     return named and not any(name in (request.scope.data or ()) for name in subject.names)
+
+
+def refuse_spec_options(request: Request) -> None:
+    """For a verb that takes a spec or variables, and was given variables."""
+    own = verbs()[request.statement.verb or ""]
+    for name, keyword in request.options.items():
+        if name not in PASSES:
+            mend = f"It takes {listing((*own.parameters, *PASSES))}."
+            raise SpecError(f"`{own.name}` has no option `{name}`.", mend, keyword.span)
 
 
 def variables_of(request: Request, inherits: Sequence[str] = ("where", "freq")) -> Variables:

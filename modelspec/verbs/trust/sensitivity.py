@@ -15,9 +15,11 @@ from modelspec.planner import drivers, stack
 from modelspec.planner.analysis import fit
 from modelspec.planner.principles import Principle, principles
 from modelspec.planner.resampled.trial import column, terms_of
+from modelspec.render.apa import RATIOS
 from modelspec.render.plots.trust import sensitivity_chart
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.requests import plan_of
 
 _COLUMNS = ("estimate", "se", "statistic", "df", "df2", "p", "lower", "upper")
 _SHOWN = {
@@ -25,18 +27,9 @@ _SHOWN = {
     "tests": ("term", "principle", "statistic", "df", "df2", "p"),
 }
 _MOST_DISPUTES = 4  # that are looked into
-_RATIOS = ("risk ratio", "odds ratio")
 _ONE_TEST = "overall"  # the term of a design's only test, which methods name after themselves
-_RESISTANT = (
-    "trimmed",
-    "MM",
-    "Winsorized",
-    "Huber",
-    "bend",
-    "rank",
-    "Spearman",
-    "median",
-)  # the first is the yardstick
+# The first of these that differs from the usual method is the yardstick.
+_RESISTANT = ("trimmed", "MM", "Winsorized", "Huber", "bend", "rank", "Spearman", "median")
 
 
 @dataclass(frozen=True)
@@ -81,7 +74,7 @@ Questions = dict[tuple[str, str], list[Row]]  # by table and term
 def sensitivity(request: Request) -> Output:
     """Puts the spec's question under each principle (classical, unequal spread, trimmed, median, Huber, rank and
     bootstrap), says whether the answers agree, and if not, which rows set them apart."""
-    plan = request.workspace.plan(request.subjects[0], request.options) if request.subjects else request.analysis().plan
+    plan = plan_of(request)
     ways, barred = principles(plan)
     if len(ways) < 2:
         why = next(iter(barred.values()), "")
@@ -145,7 +138,7 @@ def _rows(answer: Answer, source: str) -> dict[str, Row]:
     terms, null = terms_of(table), table.hypothesis.null if table.hypothesis else 0.0
     values = np.array([column(table, name, terms)[0] for name in _COLUMNS]).T.tolist()
     rows = {
-        term: Row(answer, source, term, dict(zip(_COLUMNS, own, strict=True)), 1.0 if term in _RATIOS else null)
+        term: Row(answer, source, term, dict(zip(_COLUMNS, own, strict=True)), 1.0 if term in RATIOS else null)
         for term, own in zip(terms, values, strict=True)
     }
     if source == "estimates":

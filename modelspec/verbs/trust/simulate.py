@@ -28,6 +28,7 @@ from modelspec.render.plots.trust import Sampled, simulation_chart
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
 from modelspec.verbs.declare import Request, verb
+from modelspec.verbs.requests import plan_of, refuse_both
 
 Size = tuple[int, ...]  # one number for every group, or one for each; none for the table's own sizes
 _USUAL: Size = (20,)
@@ -147,13 +148,12 @@ class Study:
 def simulate(request: Request, *, n: SampleSize = None, sizes: SampleSizes = (), reps: Reps = None) -> Output:
     """Takes the table as the population, draws samples from it, and runs the spec on each: bias, true and estimated
     standard error, MSE, coverage, type I error and power, each with its Monte Carlo error."""
-    plan = request.workspace.plan(request.subjects[0], request.options) if request.subjects else request.analysis().plan
+    plan = plan_of(request)
     if "population" in plan.options:
         cause = "`simulate` draws with replacement, so it cannot allow for `population=`."
         raise SpecError(cause, "Remove it.", plan.options["population"].span)
     given = request.statement.options
-    if "n" in given and "sizes" in given:
-        raise SpecError("`n=` and `sizes=` choose the same thing.", "Keep one.", given["sizes"].span)
+    refuse_both(request, "n", "sizes")
     count, studies = reps or _usual_reps(plan), list[list[Study]]()
 
     def one(frame: Frame, label: str) -> Findings:
@@ -275,9 +275,8 @@ def _across(plan: Plan, strata: Sequence[Sequence[Study]]) -> Iterator[Table]:
     truth = np.array([column(pivotal(own[0].population.findings), "estimate", first.terms) for own in strata])
     rows = []
     for studies in zip(*strata, strict=True):
-        estimate, se, df = np.array([(s.found.pivot, s.found.pivot_se, s.found.pivot_df) for s in studies]).swapaxes(
-            0, 1
-        )
+        pivots = np.array([(s.found.pivot, s.found.pivot_se, s.found.pivot_df) for s in studies])
+        estimate, se, df = pivots.swapaxes(0, 1)
         n = np.array([s.n.sum() for s in studies], dtype=float)[:, None, None]
         false, power = (
             performance.rejections(brown_forsythe(each, se, np.nan_to_num(df, nan=np.inf), n)["p"], plan.level)
