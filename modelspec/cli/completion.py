@@ -22,13 +22,14 @@ from modelspec.syntax.nodes import quote
 from modelspec.verbs.declare import verbs
 from modelspec.verbs.guide import inventory, manual, offers
 from modelspec.verbs.guide.offers import Offer
+from modelspec.verbs.spelling import OVER_COLUMNS
 from modelspec.verbs.values import NEVER_DEFAULTS
 
 _MOST = 200  # in a menu
 _FEW = 30  # a numeric column with more values than this has no levels to offer
 _SMALL = 100_000  # rows of a table whose columns are converted just to describe them in the menu
 _NOTE = 48
-_EXPRESSIONS = ("where", "freq", "id", "weights", "given", "hypothesis", "population")
+_EXPRESSIONS = (*OVER_COLUMNS, "hypothesis")
 
 
 class Candidate(NamedTuple):

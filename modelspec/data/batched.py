@@ -35,6 +35,10 @@ class Parts(Protocol):
     def rows(self) -> int | None:
         """Their number, where it is known without reading them."""
 
+    @property
+    def size(self) -> float:
+        """In bytes, by which the table is judged where its rows are not known."""
+
     def first(self, names: Sequence[str]) -> Dataset:
         """Some first rows."""
 

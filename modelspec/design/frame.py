@@ -13,6 +13,7 @@ from modelspec import limits
 from modelspec.arrays import Floats, Ints, Rows
 from modelspec.data.columns import Labels, Numbers, label_of
 from modelspec.design.scope import Scope, Value
+from modelspec.numerics.order import rows_by_cell
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Node
 from modelspec.syntax.terms import Term
@@ -182,8 +183,8 @@ class Frame:
         if self.stratum is None:
             yield self
             return
-        order, pooled = np.argsort(self.stratum, kind="stable"), self.pooled()
-        for s, rows in enumerate(np.split(order, np.bincount(self.stratum, minlength=self.width).cumsum()[:-1])):
+        pooled = self.pooled()
+        for s, rows in enumerate(rows_by_cell(self.stratum, self.width)):
             part = pooled.take(rows)
             yield replace(part, batches=self.batches.within(s)) if self.batches else part
 

@@ -24,12 +24,11 @@ from modelspec.verbs.models.focus import input_of, names_a_model, settings
 from modelspec.verbs.plot import command as plot
 from modelspec.verbs.requests import refuse_unknown_options
 from modelspec.verbs.samples.variables import is_model, variables_of
-from modelspec.verbs.spelling import respelled
+from modelspec.verbs.spelling import OVER_COLUMNS, respelled
 from modelspec.verbs.values import NEVER_DEFAULTS
 from modelspec.verbs.workspace import Workspace
 
 _LAST = ""  # stands for the last model among the names that a statement makes or uses
-_EXPRESSIONS = ("where", "weights", "freq", "id", "given")  # options that name columns
 
 
 class Rehearsal(Workspace):
@@ -133,7 +132,7 @@ def _unknown_names(statement: Statement, workspace: Workspace) -> list[Error]:
     given = {} if statement.verb in ("let", "predict") else options
     if statement.verb in ("data", "power", "help", "list") or _caught(workspace.scope, given):
         return []
-    roots = [each.value for name, each in options.items() if name in _EXPRESSIONS or statement.verb == "let"]
+    roots = [each.value for name, each in options.items() if name in OVER_COLUMNS or statement.verb == "let"]
     scope, found = workspace.scope(given), []
     known = {".", *workspace.models, *workspace.outputs, *(options if statement.verb == "let" else ())}
     for node in (node for root in (*statement.subjects, *roots) for node in root.walk()):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from modelspec.syntax.nodes import Formula, Statement, renamed
 from modelspec.verbs.workspace import Workspace
 
-_NAME_COLUMNS = ("where", "weights", "freq", "id", "given", "population")  # options whose values do
+OVER_COLUMNS = ("where", "weights", "freq", "id", "given", "population")  # options whose values are expressions
 
 
 def respelled(statement: Statement, workspace: Workspace) -> Statement:
@@ -15,7 +15,7 @@ def respelled(statement: Statement, workspace: Workspace) -> Statement:
     options = [
         each
         for name, each in statement.options.items()
-        if name in _NAME_COLUMNS or statement.verb == "let" or (name == "se" and each.value.children)
+        if name in OVER_COLUMNS or statement.verb == "let" or (name == "se" and each.value.children)
     ]
     typed = [(name, node) for node in (*statement.subjects, *options) for name in node.names]
     source = None if statement.verb == "let" else statement.options.get("data")  # `let` may name a column so

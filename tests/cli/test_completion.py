@@ -114,6 +114,7 @@ def test_every_beginning_of_a_line_can_be_advised_on_and_highlighted(adviser):
 def test_a_table_past_memory_is_not_read_through(tmp_path, monkeypatch):
     table().to_csv(tmp_path / "t.csv", index=False)
     monkeypatch.setattr("modelspec.data.readers.LARGE_TEXT", 0)
+    monkeypatch.setattr("modelspec.data.batched.COMFORTABLE", 0)
     monkeypatch.setattr("modelspec.data.batched.Batched._reduce", None)
     adviser = Adviser(modelspec.Session(tmp_path / "t.csv")._workspace)
     assert hint("", adviser) == ("data", "14 columns")

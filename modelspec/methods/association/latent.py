@@ -1,6 +1,5 @@
 """Correlations of normal variables that are seen only as cut into levels: biserial, polyserial and polychoric."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +18,7 @@ from modelspec.methods.association.pairs import (
     settled,
     t_test,
 )
-from modelspec.methods.association.pearson import coding
+from modelspec.methods.association.pearson import with_coding
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
@@ -80,7 +79,7 @@ def _report(variables: Variables, found: Columns, name: str, statistic: str) -> 
     bound = np.abs(found["estimate"]) > two_step.MOST - 1e-8
     text = "An estimate is at its bound, and has no interval: the data are too few, or do not come from a normal pair."
     findings = report(variables, found, f"{name} correlation", statistic, [Note(bound, text)])
-    return replace(findings, facts={**coding(variables), **findings.facts})
+    return with_coding(variables, findings)
 
 
 def _check_levels(pair: Pair, side: int, levels: int) -> None:

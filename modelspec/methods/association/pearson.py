@@ -95,7 +95,11 @@ def _report(variables: Variables, quantity: str, level: float, side: Side) -> Fi
     columns = {"term": findings.tables[-1].columns["term"], "covariance": found["covariance"]}
     line = "partial " * ("given" in frame.extras) + "covariance: {covariance}"
     covariance = Table("covariances", columns, lines=(line,), shown=None if len(variables.places) == 1 else ())
-    return replace(findings, tables=[*findings.tables, covariance], facts={**coding(variables), **findings.facts})
+    return with_coding(variables, replace(findings, tables=[*findings.tables, covariance]))
+
+
+def with_coding(variables: Variables, findings: Findings) -> Findings:
+    return replace(findings, facts={**coding(variables), **findings.facts})
 
 
 def coding(variables: Variables) -> dict[str, str]:

@@ -20,7 +20,7 @@ from modelspec.methods.association.pairs import (
     settled,
     t_test,
 )
-from modelspec.methods.association.pearson import as_columns, coding, upper_triangle, with_given
+from modelspec.methods.association.pearson import as_columns, upper_triangle, with_coding, with_given
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
@@ -61,9 +61,7 @@ def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative
         exact = p_value(np.where(rising, 1, chance), np.where(rising, chance, 1), alternative)
         found["p"] = np.where(perfect, exact, found["p"])
         notes.append(Note(perfect, "Where the ranks agree perfectly t is infinite, so p is the chance of that order."))
-    return _with_coding(
-        variables, report(variables, found, "partial " * ("given" in frame.extras) + "rho", notes=notes)
-    )
+    return with_coding(variables, report(variables, found, "partial " * ("given" in frame.extras) + "rho", notes=notes))
 
 
 def rho(pair: Pair, level: float, side: Side) -> Columns:
@@ -126,7 +124,7 @@ def kendall(variables: Variables, *, ci: Level = 0.95, alternative: Alternative 
     variables.need_order()
     found = variables.each_pair(partial(_tau, level=ci, side=alternative))
     exact = Note(found["exact"], "With under 50 cases and no ties p is exact, not read from z.")
-    return _with_coding(variables, report(variables, found, "tau", "z", [exact]))
+    return with_coding(variables, report(variables, found, "tau", "z", [exact]))
 
 
 def _tau(pair: Pair, level: float, side: Side) -> Columns:
@@ -154,7 +152,7 @@ def _tau(pair: Pair, level: float, side: Side) -> Columns:
 def rank_biserial(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
     """Glass's rank-biserial correlation, which is Cliff's delta, with the Mann-Whitney test."""
     found = variables.each_pair(partial(dominance, level=ci, side=alternative))
-    return _with_coding(variables, report(variables, found, "rank-biserial correlation", "z"))
+    return with_coding(variables, report(variables, found, "rank-biserial correlation", "z"))
 
 
 def dominance(pair: Pair, level: float, side: Side) -> Columns:
@@ -178,7 +176,3 @@ def dominance(pair: Pair, level: float, side: Side) -> Columns:
         variance += own.total(own.sizes * lead * lead) / (own.n * (own.n - 1))
     interval = fisher_interval(r, np.sqrt(variance) / (1 - r * r), level, side)
     return {"n": n, "statistic": z, "p": t_p(z, np.inf, side), **interval}
-
-
-def _with_coding(variables: Variables, findings: Findings) -> Findings:
-    return replace(findings, facts={**coding(variables), **findings.facts})

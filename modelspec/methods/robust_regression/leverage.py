@@ -12,6 +12,7 @@ from modelspec.errors import plural
 from modelspec.methods.robust_regression.searched import TrimmedFit, lts_scale, trimmed
 from modelspec.methods.robust_regression.shape import RobustRegression
 from modelspec.numerics.least_squares import independent_columns
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.robust_fits.criteria import TrimmedSquares
 from modelspec.numerics.robust_fits.mcd import robust_distances, trimmed_variance
@@ -34,7 +35,7 @@ def leverage_doubt(data: RobustRegression) -> list[str]:
         if (values := each.values).ndim == 1:
             sample = values[:: len(values) // 4000 + 1]
             centre = np.median(sample)
-            reach = 5 * 1.4826 * np.median(np.abs(sample - centre))
+            reach = 5 * MAD_TO_SD * np.median(np.abs(sample - centre))
             if reach and max(values.max() - centre, centre - values.min()) > reach:
                 squares = (values - centre) ** 2
                 if squares[far := squares > reach**2].sum() > squares.sum() / 2:

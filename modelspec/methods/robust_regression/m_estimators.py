@@ -24,6 +24,7 @@ from modelspec.methods.robust_regression.shape import (
     sandwich,
 )
 from modelspec.methods.standard_errors import StandardErrors
+from modelspec.methods.wording import EXACT_FIT
 from modelspec.numerics.robust_fits import m_estimation as m
 from modelspec.numerics.robust_fits.criteria import TrimmedSquares
 from modelspec.numerics.robust_fits.points import Points
@@ -95,7 +96,7 @@ def lad(
     notes = [] if unique else ["Other coefficients fit just as well: this is one solution."]
     notes += leverage_doubt(data)
     if objective == 0:
-        inference = Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
+        inference = Inference.none(b, EXACT_FIT)
     else:
         density = m.kernel_density(residuals, points.counts, tau, data.rank)
         # A score's variance is known, except where rows are correlated.

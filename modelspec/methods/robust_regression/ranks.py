@@ -13,6 +13,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.robust_regression.leverage import Outlyingness
 from modelspec.methods.robust_regression.shape import Inference, RobustRegression, by_name, by_principle
+from modelspec.methods.wording import EXACT_FIT
 from modelspec.numerics.least_squares import Problem, independent_columns, least_squares
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE
@@ -92,7 +93,7 @@ def _response_to_d(fit: TheilSen) -> Floats:
 def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, side: Side) -> Inference:
     b, (n, width) = data.padded(basis @ fit.b), fit.x.shape
     if not (np.abs(fit.residuals) > fit.noise).any():
-        return Inference.none(b, "The fit is exact, so there is no error from which to take tests or intervals.")
+        return Inference.none(b, EXACT_FIT)
     df, influence = n - width - 1, _influence(fit)
     if fit.slopes:
         se = np.linalg.norm(influence)

@@ -15,6 +15,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.options import Option, number, tuned
 from modelspec.methods.robust_regression.shape import Fitter, Resampler, RobustRegression, by_name, by_principle
 from modelspec.numerics.least_squares import Problem, independent_columns, least_squares
+from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.robust_fits.criteria import LargestKept, Trimmed, TrimmedAbsolutes, TrimmedSquares
 from modelspec.numerics.robust_fits.depth import deepest_fitter
@@ -191,7 +192,7 @@ def lms(data: RobustRegression, random: np.random.Generator) -> Findings:
     data.need_majority()
     fit = trimmed(data, LargestKept, (data.n + 1) // 2, random)
     width = fit.objective * data.points.unit
-    scale = 1.4826 * (1 + 5 / (data.n - data.rank)) * width
+    scale = MAD_TO_SD * (1 + 5 / (data.n - data.rank)) * width
     return _report(data, fit, data.coefficients(fit.b), width**2, "median squared residual", scale)
 
 

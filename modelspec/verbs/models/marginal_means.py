@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.data.columns import Column, Numbers
+from modelspec.data.columns import Column, Labels, Numbers
 from modelspec.design import grid
 from modelspec.design.coding import frame_at
 from modelspec.design.frame import Frame
@@ -155,6 +155,7 @@ def slopes(request: Request, *, at: At = None, posthoc: Posthoc = None, ci: OwnL
         headers = {"term": ", ".join(each.name for each in cells.compared)}
         columns = {"term": terms, **wald_columns(model, found.value, found.se, level)}
         tables = [Table("estimates", columns, title, symbol_of(model), headers=headers)]
+        tables += [_UNCOMPARED] * _depends_on_means(model.frame, name, set(chosen))
         notes = fitted.scale_note() + [NOT_ESTIMABLE] * bool(np.isnan(found.value).any())
         tables += _differences(model, cells, found, rows, posthoc, level, notes, "identity")
         return Findings(tables, notes, facts=cells.facts(fitted.frame.strata is not None))
@@ -170,6 +171,16 @@ def _quantities(frame: Frame, span: Span) -> tuple[list[Node], list[Node]]:
     crossed = {name for term in terms if term & numeric for name in term - numeric}
     nodes = {name: Name(span, name) for name in inputs}
     return [nodes[name] for name in inputs if name in numeric], [nodes[name] for name in inputs if name in crossed]
+
+
+def _depends_on_means(frame: Frame, name: str, fixed: set[str]) -> bool:
+    """Whether the slope in `name` changes with a number that is held at its mean."""
+    for term in frame.terms:
+        variables = [frame.predictors[v] for v in term]
+        numbers = [each for each in variables if not isinstance(each.column, Labels) and each.label != name]
+        if any(name in each.node.names for each in variables) and any(set(n.node.names) - fixed for n in numbers):
+            return True
+    return False
 
 
 def _slopes(model: Model, cells: Cells, name: str, own: Numbers) -> Rows:
