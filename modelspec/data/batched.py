@@ -96,6 +96,9 @@ class Batched(Dataset):
         raw, steps = self._plan(names)
         return _apply(steps, self._parts.first(raw))
 
+    def preview(self) -> Dataset | None:
+        return self.head(list(self)) if self.is_large(len(self)) else None
+
     def as_loaded(self, names: list[str]) -> Dataset:
         fresh = Batched(self._parts)
         fresh.settle(names)

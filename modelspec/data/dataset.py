@@ -53,6 +53,7 @@ class Dataset(Mapping[str, Column]):
 
     history: tuple[Loaded | Derived, ...] = (Loaded(),)
     grid: Grid | None = None
+    first_rows: Callable[[], "Dataset"] | None = None
 
     def __init__(
         self,
@@ -95,6 +96,10 @@ class Dataset(Mapping[str, Column]):
         table.grid = self.grid
         return table
 
+    def preview(self) -> "Dataset | None":
+        """Some first rows, where the table is too long to convert just to list its columns."""
+        return self.first_rows() if self.first_rows else None
+
     def has_rows_of(self, other: "Dataset") -> bool:
         """Whether the two are one table, perhaps before and after a `let`."""
         return self._load is other._load
@@ -112,6 +117,7 @@ class Dataset(Mapping[str, Column]):
     def with_column(self, name: str, column: Column, sources: Iterable[str] = ()) -> "Dataset":
         """A table with this column added or replaced. It takes on the guesses about the columns it was made from."""
         changed = copy.copy(self)
+        changed.first_rows = None
         changed._columns = {**self._columns, name: column}
         changed._guesses = {**self._guesses, name: tuple(n for each in sources for n in self._guesses.get(each, ()))}
         changed.costly = lambda each: each != name and self.costly(each)

@@ -21,6 +21,7 @@ from modelspec.data.sheets import HEAD, Header, Raw
 from modelspec.errors import DataError
 
 LARGE = 2_000_000  # bytes from which Arrow's parser repays its import
+LONG, _LISTED = 500_000, 10_000  # of more rows than the first, `data` lists only so many
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "spaces"}
 
 
@@ -45,6 +46,9 @@ def read(content: Content, name: str, settings: Settings, dialect: Dialect | Non
     if not settings.encoding and not dialect.encoding.startswith("utf"):
         facts["Encoding"] = dialect.encoding
     table = sheets.dataset(dialect.header, raw, origin, convert, facts, _costly)
+    if len(raw.rows) > LONG:
+        head = Raw([column[:_LISTED] for column in raw.columns], raw.rows[:_LISTED], raw.faults, raw.notes)
+        table.first_rows = lambda: sheets.dataset(dialect.header, head, origin, convert, facts)
     table.grid = table.grid and table.grid._replace(sep=dialect.sep, encoding=dialect.encoding)
     return table
 

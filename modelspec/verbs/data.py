@@ -129,10 +129,11 @@ def _kind(column: Column) -> str:
 
 
 def _summary(request: Request, table: Dataset) -> Output:
-    if isinstance(table, Batched) and table.is_large(len(table)):
-        head = table.head(list(table))
-        rows = f"{plural(table.rows, 'row')}, " if table.counted else ""
-        note = f"The data are read in batches. These kinds and counts are those of the first {head.rows:,} rows."
+    if (head := table.preview()) is not None:
+        batched = isinstance(table, Batched)
+        rows = "" if isinstance(table, Batched) and not table.counted else f"{plural(table.rows, 'row')}, "
+        how = "The data are read in batches" if batched else "A column is read in full when a spec uses it"
+        note = f"{how}. These kinds and counts are those of the first {head.rows:,} rows."
         summary = _summary(request, head)
         return replace(summary, title=f"Data: {rows}{plural(len(table), 'column')}", notes=(note, *summary.notes))
     kinds: list[str] = []

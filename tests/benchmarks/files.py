@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 import modelspec
+from modelspec.data import readers
 from tests.benchmarks.harness import Race, job
 
 
-def large_csv(awkward):
+def large_csv(awkward, every_column=False):
     """About 100 MB. If `awkward`, with identifiers, dates and missing values."""
     random, rows = np.random.default_rng(1), 250_000
     data = pd.DataFrame({f"x{k}": random.normal(k, 1, rows).round(6 if k > 1 else 16) for k in range(7)})
@@ -27,12 +28,16 @@ def large_csv(awkward):
     header, body = data.to_csv(index=False).split("\n", 1)
     (path := Path(folder, "large.csv")).write_text(f"{header}\n{body * 4}")
 
-    def ours(_):
-        """`data` converts every column, to list its kind."""
-        return modelspec.run(f'data "{path.as_posix()}"').to_dict()["tables"]["columns"][1]["missing"]
+    def load(_):
+        return int(modelspec.run(f'data "{path.as_posix()}"').to_dict()["title"].split()[1].replace(",", ""))
 
-    return Race(None, ours, {"pandas.read_csv": lambda _: pd.read_csv(path).iloc[:, 1].isna().sum()})
+    def convert(_):
+        """A column is converted when a spec first uses it."""
+        return min(map(len, readers.load(path).values()))
+
+    return Race(None, convert if every_column else load, {"pandas.read_csv": lambda _: len(pd.read_csv(path))})
 
 
 job("load a 100 MB CSV", 0.67)(lambda: large_csv(awkward=False))
 job("load a 100 MB CSV with identifiers, dates and missing values", 0.67)(lambda: large_csv(awkward=True))
+job("load a 100 MB CSV and convert every column", 0.67)(lambda: large_csv(awkward=False, every_column=True))

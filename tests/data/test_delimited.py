@@ -285,3 +285,15 @@ def test_a_small_file_imports_no_large_library(tmp_path):
     code = "import sys; from modelspec.data.readers import load; dict(load(sys.argv[1])); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "d.csv"], capture_output=True, text=True, check=True)
     assert not {"pandas", "pyarrow"} & set(done.stdout.split())
+
+
+def test_a_long_file_is_listed_by_its_first_rows_and_read_in_full_when_used(tmp_path, monkeypatch):
+    monkeypatch.setattr("modelspec.data.delimited.LONG", 20)
+    monkeypatch.setattr("modelspec.data.delimited._LISTED", 10)
+    (path := tmp_path / "d.csv").write_text("y,x\n" + "".join(f"{k},{'oops' if k == 25 else k}\n" for k in range(30)))
+    session = modelspec.Session()
+    listed = session.run("data file", file=str(path))
+    assert "30 rows" in str(listed) and "first 10 rows" in listed.notes[0]
+    assert session.run("y ~ 1").n == 30
+    with pytest.raises(modelspec.DataError, match="row 27"):
+        session.run("y ~ x")

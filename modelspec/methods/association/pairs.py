@@ -1,8 +1,9 @@
 """The shape of an association, and the tables that every coefficient fills."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.tails import Side, bounds, t_critical, t_p, tail
+from modelspec.numerics.workers import quietly
 from modelspec.results.blocks import VOCABULARY, Hypothesis, Table
 
 # Where every variable can stand as numbers. Two binaries are a nominal pair.
@@ -115,6 +117,9 @@ class Pair:
             codes = ranks.codes.take(self.rows)
             return replace(ranks, codes=codes, sizes=np.bincount(codes, self.frame.counts, len(ranks.sizes)) * 1.0)
 
+        if self.among.frame.size > 200_000:  # sorting releases the interpreter's lock, so the two run side by side
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(partial(quietly, self.among.ranks), (self.i, self.j)))
         return here(self.among.ranks(self.i)), here(self.among.ranks(self.j))
 
     def total(self, values: Floats) -> Any:
