@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -90,6 +91,11 @@ class Result:
 
     def _elements(self) -> list[Element]:
         return lay_out(self._output)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # To come back from another process, it leaves behind the data that only `plot` would look at.
+        blocks = tuple(table.with_columns(dict(table.columns)) for table in self._output.blocks)
+        return Result, (replace(self._output, blocks=blocks, subject=None, plot=None),)
 
     def __str__(self) -> str:
         return text.write(lay_out(self._output, console=True))

@@ -1,4 +1,5 @@
 import datetime
+import pickle
 from pathlib import Path
 
 import nbformat
@@ -48,3 +49,9 @@ def test_the_example_notebook_runs():
     pages = "".join(each.get("text/html", "") for each in shown)
     assert pages.count("<table") >= 4 and "Welch Two Sample t-test" in pages
     assert any("95% CI" in each.get("text/plain", "") for each in shown)
+
+
+@pytest.mark.parametrize("spec", ["y ~ g", "y ~ x | g", "describe y", "m = y ~ x\ndiagnose m"])
+def test_a_result_can_come_back_from_another_process(spec):
+    result = modelspec.run(spec, DATA)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Deferred(Mapping[str, Any]):
-    """For a slow table beside the main ones, which resamples and simulated samples would otherwise pay for."""
+    """For a slow table beside the main ones, which resamples, and callers who want one estimate, need not pay for."""
 
     def __init__(self, make: Callable[[], Mapping[str, Any]]) -> None:
         self._make = make

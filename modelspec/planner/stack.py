@@ -10,6 +10,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.design.frame import Frame, varies_within
 from modelspec.errors import DataError, listing
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.progress import progress
@@ -64,8 +65,14 @@ def _applies(note: str | Note) -> bool:
     return isinstance(note, str) or bool(np.count_nonzero(note.where))
 
 
+def _flatten_when_read(table: Table) -> Table:
+    if isinstance(table.columns, Deferred):
+        return table.with_columns(Deferred(lambda: flatten(table).columns))
+    return flatten(table)
+
+
 def single(findings: Findings, frame: Frame) -> Stack:
-    tables = [flatten(table) for table in findings.tables if table.name != "across"]
+    tables = [_flatten_when_read(table) for table in findings.tables if table.name != "across"]
     notes = [n if isinstance(n, str) else n.text for n in findings.notes if _applies(n)]
     return Stack(tables, notes, _cases(findings, frame), findings.facts, findings.dropped, {0: findings})
 
