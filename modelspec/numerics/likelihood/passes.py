@@ -60,7 +60,12 @@ class Dense:
         return self.columns @ values
 
     def gram(self, weights: Floats) -> Floats:
-        return (self.columns * weights) @ self.columns.T
+        # OpenBLAS has a kernel twice as fast for products of under a million multiplications.
+        weighted, step = self.columns * weights, max(900_000 // max(len(self.columns), 1) ** 2, 1024)
+        gram = weighted[:, :step] @ self.columns[:, :step].T
+        for start in range(step, self.columns.shape[1], step):
+            gram += weighted[:, start : start + step] @ self.columns[:, start : start + step].T
+        return gram
 
 
 @dataclass(frozen=True)
