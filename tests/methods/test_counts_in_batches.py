@@ -11,6 +11,8 @@ from modelspec.data import batched, readers
 class Slices:
     """A frame as partitions."""
 
+    size = float("inf")
+
     def __init__(self, frame):
         self.frame, self.names, self.rows = frame, list(frame), None
 
