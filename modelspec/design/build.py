@@ -164,7 +164,9 @@ def _complete(
     incomplete: Mask | None = None
 
     def count(rows: Mask) -> int:
-        return int(np.count_nonzero(rows) if scope.counts is None else np.nan_to_num(scope.counts, nan=1)[rows].sum())
+        if scope.counts is None or len(scope.counts) != len(rows):  # a literal spec has no rows of the table
+            return int(np.count_nonzero(rows))
+        return int(np.nan_to_num(scope.counts[rows], nan=1).clip(0, 2**53).sum())  # wild counts are refused later
 
     for label, value in values.items():
         if value.codes.min(initial=0) >= 0 if isinstance(value, Labels) else _all_finite(value.values):

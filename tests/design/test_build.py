@@ -80,3 +80,9 @@ def test_options_that_would_be_misread_are_refused(counted, spec, words):
 def test_too_many_cases_and_too_few_arguments_are_refused(counted, spec, words):
     with pytest.raises(modelspec.Error, match=words):
         modelspec.run(spec, counted)
+
+
+@pytest.mark.parametrize("spec", ["y ~ NA, freq=1e999", "~ 0, freq=NA"])
+def test_missing_values_beside_wild_counts_are_refused(counted, spec):
+    with pytest.raises(modelspec.Error):
+        modelspec.run(spec, counted)
