@@ -82,7 +82,7 @@ def _uses(statement: Statement) -> set[str]:
 
 
 def _gives_model(statement: Statement) -> bool:
-    return statement.verb not in (None, "data") and verbs()[statement.verb or ""].nameable
+    return statement.verb is not None and verbs()[statement.verb].gives_model
 
 
 def _caught(check: Callable[..., object], *arguments: object) -> list[Error]:

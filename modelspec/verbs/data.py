@@ -78,7 +78,7 @@ AsText = Annotated[
 ]
 
 
-@verb("data", 'data "file.csv"', subjects=(1, 1), nameable=True, fits="nothing")
+@verb("data", 'data "file.csv"', subjects=(1, 1), fits="nothing")
 def data(
     request: Request,
     *,

@@ -58,7 +58,7 @@ class Verb:
     usage: str
     subjects: tuple[int, int]  # the fewest and the most
     passes: tuple[str, ...] | None  # options beyond its own that it reads from the request; None for any
-    nameable: bool
+    gives_model: bool
     fits: Fits
 
     @property
@@ -129,11 +129,11 @@ def verb(
     usage: str,
     subjects: tuple[int, int] = (0, 1),
     passes: tuple[str, ...] | None = (),
-    nameable: bool = False,
+    gives_model: bool = False,
     fits: Fits = "specs",
 ) -> Callable[[F], F]:
     def declare(compute: F) -> F:
-        _VERBS[name] = Verb(compute, name, usage, subjects, passes, nameable, fits)
+        _VERBS[name] = Verb(compute, name, usage, subjects, passes, gives_model, fits)
         return compute
 
     return declare

@@ -36,7 +36,7 @@ _LISTED = 5  # of the best subsets
 _MOST_NODES = {True: 300_000, False: 5_000}  # of the search, by whether subsets are solved from one triangle
 
 
-@verb("select", "select m, search=both, by=aic", passes=None, nameable=True, fits="model")
+@verb("select", "select m, search=both, by=aic", passes=None, gives_model=True, fits="model")
 def select(request: Request, *, search: Direction = "both", by: Criterion = "aic") -> Analysis:
     """Chooses among a model's terms. Every candidate has the same rows, and keeps the margins of its interactions.
     The result is a model, whose p-values are optimistic."""
