@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.data import files, readers
+from modelspec.data.dataset import Loaded
 from modelspec.data.digests import digest_of, digest_of_files
 from modelspec.data.frames import parameter
 from modelspec.errors import DataError, Error, Source, SpecError
@@ -17,7 +18,7 @@ from modelspec.report import Part, Provenance, Report
 from modelspec.result import Result
 from modelspec.results.blocks import Output
 from modelspec.syntax import documents
-from modelspec.syntax.nodes import Statement, Text
+from modelspec.syntax.nodes import Statement
 from modelspec.syntax.parser import parse
 from modelspec.syntax.script import Prose, split
 from modelspec.verbs import check
@@ -36,7 +37,7 @@ class Session:
 
     def __init__(self, data: Any = None, *, client: Any = None) -> None:
         self._workspace, self._client, self._provenance = Workspace(), client, Provenance()
-        if isinstance(data, str | os.PathLike):
+        if readers.is_path(data):
             files.protect(Path(data))
             self._workspace.pending = partial(readers.load, data)  # a syntax error need not wait for the file
             self._provenance.digests[Path(data).name] = partial(digest_of_files, Path(data))
@@ -50,8 +51,13 @@ class Session:
         """
         if not isinstance(spec, str):
             raise SpecError(f"A spec is text, not {type(spec).__name__}.", 'It comes first: run("y ~ x", data).')
-        results = [part for part in self._parts(spec, parameters) if isinstance(part, Result)]
-        return results[-1] if results else Result(Output(spec, "none"))
+        if parameters:
+            with self._in_force(self._workspace.folder, parameters):
+                return self.run(spec)
+        last = None
+        for piece in split(spec):
+            last = (isinstance(piece, Source) and self._execute(piece)) or last
+        return Result(last or Output(spec, "none"))
 
     def run_file(self, path: str | os.PathLike[str], /, **parameters: Any) -> Report:
         """Run a spec file, or the `modelspec` blocks of a Markdown document. Paths within start from its folder."""
@@ -65,34 +71,37 @@ class Session:
         record = Provenance([*self._provenance.seeds], {**self._provenance.digests})
         return Report(parts, record, path.stem if path else "modelspec")
 
-    @contextmanager
-    def _script(self, script: str | Path, parameters: Mapping[str, Any]) -> Iterator[Sequence[Source | Prose]]:
-        """The pieces of a text or a file, with its folder and parameters in force."""
-        workspace = self._workspace
+    def _read(self, script: str | Path) -> tuple[Path, Sequence[Source | Prose]]:
+        """The folder from which the paths of a text or a file start, and its pieces."""
         if isinstance(script, str):
-            folder, pieces = workspace.folder, split(script)
-        else:
-            cut = documents.split_document if script.suffix.lower() in documents.SUFFIXES else split
-            folder, pieces = script.parent, tuple(cut(files.read_text(script), str(script)))
+            return self._workspace.folder, split(script)
+        cut = documents.split_document if script.suffix.lower() in documents.SUFFIXES else split
+        return script.parent, tuple(cut(files.read_text(script), str(script)))
+
+    @contextmanager
+    def _in_force(self, folder: Path, parameters: Mapping[str, Any]) -> Iterator[None]:
+        workspace = self._workspace
         values = {name: parameter(name, value) for name, value in parameters.items() if not is_table(value)}
         for name in parameters.keys() - values.keys():
             self._add_table(name, parameters[name])
         before = workspace.folder, workspace.parameters
         workspace.folder, workspace.parameters = folder, values
         try:
-            yield pieces
+            yield
         finally:
             workspace.folder, workspace.parameters = before
 
     def _parts(self, script: str | Path, parameters: Mapping[str, Any] | None = None) -> Iterator[Part]:
-        with self._script(script, parameters or {}) as pieces:
+        folder, pieces = self._read(script)
+        with self._in_force(folder, parameters or {}):
             for piece in pieces:
                 yield piece
                 if isinstance(piece, Source) and (output := self._execute(piece)):
                     yield Result(output)
 
     def _faults(self, script: str | Path) -> list[Error]:
-        with self._script(script, {}) as pieces:
+        folder, pieces = self._read(script)
+        with self._in_force(folder, {}):
             return list(check.faults((piece for piece in pieces if isinstance(piece, Source)), self._workspace))
 
     def _execute(self, source: Source) -> Output | None:
@@ -121,12 +130,11 @@ class Session:
         workspace, record = self._workspace, self._provenance
         if statement.verb not in ("data", "set"):
             record.seeds.append(workspace.seed({} if statement.verb == "let" else statement.options))
-        elif statement.verb == "data" and workspace.current in workspace.tables:
-            subject = statement.subjects[0]
-            if isinstance(subject, Text) and not subject.span.text.startswith('"""'):
-                path = files.input_path(workspace.folder, subject.value)
-                record.digests[path.name] = partial(digest_of_files, path)
-            elif len(table := workspace.tables[workspace.current]):
+        elif statement.verb == "data" and (table := workspace.tables.get(workspace.current)):
+            origin = table.history[0]
+            if isinstance(origin, Loaded) and origin.path:
+                record.digests[origin.path.name] = partial(digest_of_files, origin.path)
+            else:
                 record.digests[f"the values of `{workspace.current}`"] = partial(digest_of, table)
 
 

@@ -3,7 +3,6 @@
 import copy
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -14,6 +13,7 @@ from modelspec.arrays import Ints
 from modelspec.data.columns import Column, Labels, Numbers, alphabetical
 from modelspec.data.dataset import Dataset, of_columns
 from modelspec.errors import DataError
+from modelspec.values import frozen
 
 T = TypeVar("T")
 COMFORTABLE = 100_000_000  # bytes of columns that are simply loaded
@@ -174,7 +174,7 @@ def _like(column: Column) -> Column | None:
     return None if column.missing().all() else column.take(np.arange(0))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Likes:
     found: dict[str, Column | None]
 
@@ -224,7 +224,7 @@ def _take(data: Dataset, names: Iterable[str], rows: Ints) -> Dataset:
     return of_columns({name: data[name].take(rows) for name in names}, len(rows))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Picked:
     data: Dataset
     pick: Callable[[Dataset], Ints]

@@ -2,18 +2,18 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, cast
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask, Rows
 from modelspec.syntax.nodes import number_label
+from modelspec.values import frozen
 
 _HEAD = 4096
 
 
-@dataclass(frozen=True)
+@frozen
 class Numbers:
     """Float64, with NaN for missing. Logicals are 0 and 1; dates are days since 1970."""
 
@@ -30,7 +30,7 @@ class Numbers:
         return np.isnan(self.values)
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     """Places in `levels`, with -1 for missing. The levels of text are in alphabetical order; others as declared."""
 

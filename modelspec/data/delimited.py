@@ -6,7 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -19,13 +19,14 @@ from modelspec.data.files import Content
 from modelspec.data.settings import Origin, Settings
 from modelspec.data.sheets import HEAD, Header, Raw
 from modelspec.errors import DataError
+from modelspec.values import frozen
 
 LARGE = 2_000_000  # bytes from which Arrow's parser repays its import
 LONG, _LISTED = 500_000, 10_000  # of more rows than the first, `data` lists only so many
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "spaces"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     encoding: str
     sep: str

@@ -1,5 +1,7 @@
 """Frames and values in memory to datasets and columns."""
 
+from __future__ import annotations  # or those of inner functions are evaluated at every call
+
 import datetime
 import sys
 from collections import Counter
@@ -7,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -25,7 +28,7 @@ _SINGLE = (str, Real, Decimal, np.generic, datetime.date, datetime.timedelta, ty
 
 def from_frame(data: Any, origin: Origin = FRAME) -> Dataset:
     pandas = sys.modules.get("pandas")  # nobody holds a frame of a library that is not loaded
-    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+    if pandas and isinstance(data, (pandas.DataFrame, pandas.Series)):
         return _from_pandas(data if data.ndim == 2 else data.to_frame(), origin)
     if isinstance(data, Mapping):
         return _from_mapping(data, origin)
@@ -42,8 +45,7 @@ def from_frame(data: Any, origin: Origin = FRAME) -> Dataset:
 
 def by_name(names: Sequence[str], load: Callable[[str, int], Column | Reading]) -> Callable[[str], Column | Reading]:
     """Load a column from its name and place. A name that several have is refused when it is used."""
-
-    places = {name: place for place, name in enumerate(names)}
+    places = dict(zip(names, count()))
 
     def load_named(name: str) -> Column | Reading:
         if len(places) < len(names) and names.index(name) != places[name]:
@@ -69,8 +71,7 @@ def _from_pandas(frame: Any, origin: Origin) -> Dataset:
     blocks = [block.copy(deep=False) for block in manager.blocks]
     block_of, place_in = manager.blknos.tolist(), manager.blklocs.tolist()
     keys = keys.__arrow_array__().to_pylist() if hasattr(keys, "_pa_array") else keys.tolist()
-    names = [key if type(key) is str else _name(key) for key in keys]
-    width = len(names)
+    names, width = list(map(_name, keys)) if set(map(type, keys)) != {str} else keys, len(keys)
     levels = {_name(key): level for level, key in enumerate(index.names) if key is not None and _name(key) not in names}
     names += levels
 

@@ -5,7 +5,7 @@ Each batch goes through the same reader as a small file, so it is converted with
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from modelspec.data.frames import from_frame
 from modelspec.data.settings import Origin, Settings
 from modelspec.errors import DataError, listing
 from modelspec.numerics import workers
+from modelspec.values import frozen
 
 T = TypeVar("T")
 Piece = Callable[[Sequence[str]], Iterator[Batch]]  # reads these columns of one partition
@@ -28,7 +29,7 @@ PIECE_ROWS = 1_000_000
 PIECE_BYTES = 16_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Files:
     names: Sequence[str]
     rows: int | None
@@ -167,7 +168,7 @@ def _stretch(
     yield Batch(path.name, delimited.read(content, path.name, replace(settings, omit=omit), dialect, above))
 
 
-@dataclass(frozen=True)
+@frozen
 class DaskFrame:
     """Its own graph is computed once for each pass, by the session's client or else by Dask's current scheduler."""
 

@@ -24,9 +24,13 @@ LARGE_TEXT = 1_200_000_000  # bytes from which a file is read in batches: each p
 _GUESS = Settings()
 
 
+def is_path(data: Any) -> bool:
+    return isinstance(data, str) or hasattr(type(data), "__fspath__")
+
+
 def load(data: Any) -> Dataset:
     """What a caller passes as data: a path or a frame."""
-    if isinstance(data, str | os.PathLike):
+    if is_path(data):
         return read(files.input_path(Path(), os.fspath(data)))
     if hasattr(type(data), "__dask_graph__") and hasattr(data, "columns"):
         from modelspec.data.parts import DaskFrame

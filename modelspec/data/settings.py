@@ -1,12 +1,12 @@
 """What a user can settle about a file, and how messages point into it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from modelspec.errors import DataError
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """The options of `data`. What is None is guessed."""
 
@@ -28,7 +28,7 @@ class Settings:
                 raise DataError(f"`{name}=` does not apply to {what}.", "Leave it out.")
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """Where cells come from, which decides how they are read and how a fault is mended."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from modelspec.data.dataset import Dataset, Grid, Reading
 from modelspec.data.frames import by_name
 from modelspec.data.settings import Origin, Settings
 from modelspec.errors import DataError, listing, plural
+from modelspec.values import frozen
 
 HEAD = 200  # the rows from which the layout is settled
 _SUMMARY = re.compile(
@@ -33,7 +34,7 @@ class Header(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Raw:
     """A table's cells, not yet converted. A column is a sequence, or an Arrow array of text."""
 

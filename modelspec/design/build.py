@@ -1,6 +1,6 @@
 """Build the model frame: evaluate on the whole table, then drop rows with one mask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
@@ -11,12 +11,12 @@ from modelspec.data.columns import Labels, Numbers, as_labels, cross
 from modelspec.design.evaluate import evaluate
 from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.functions.arithmetic import concatenate
+from modelspec.design.roles import is_counts, roles_of
 from modelspec.design.scope import Basis, Scope, Value, column, common_length, logical, numbers, stretch
 from modelspec.design.variables import amounts, as_factor, classify, option_columns, with_event
 from modelspec.errors import DataError, SpecError, listing, plural
 from modelspec.results.blocks import Strata
-from modelspec.syntax.nodes import Call, Chain, Formula, Keyword, List, Name, Node, items
-from modelspec.syntax.terms import Terms, expand
+from modelspec.syntax.nodes import Call, Formula, Keyword, List, Name, Node
 
 
 class NoRows(DataError):
@@ -36,18 +36,11 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
     if formula.strata and "population" in options and "population" not in named:
         mend = "Name a column that holds the size of each stratum's population."
         raise SpecError("One `population=` cannot serve several strata.", mend, options["population"].span)
-    responses = _responses(formula.response)
-    terms = _terms(formula, named, scope)
+    responses, terms, nodes, optional = roles_of(formula, named, scope)
     scope = learning_scope(options, scope)
 
-    others = [*terms.offsets, *formula.strata, *(node for nodes in named.values() for node in nodes)]
-    nodes = {node.label: node for node in (*responses, *terms.variables, *others)}
     whole = {label: evaluate(node, scope) for label, node in nodes.items()}
-    size = _length(whole, scope)
-    whole = {label: stretch(value, size) for label, value in whole.items()}
-
-    pairwise = formula.response is None and len(terms.variables) > 2
-    optional = {node.label for node in terms.variables} if pairwise else set()
+    size = _stretch(whole, scope)
     kept, dropped, missing, notes = _complete(nodes, whole, optional, scope, size)
     rows = None if kept is None else np.flatnonzero(kept)
     chosen = kept if rows is not None and len(rows) > 0.97 * size else rows  # a mask copies long runs whole
@@ -74,7 +67,7 @@ def model_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) 
         frame = _stratify(frame, [variable(node) for node in formula.strata])
     if isinstance(formula.response, List) or len(responses) > 1:
         assert formula.response
-        shape = _with_totals if _is_counts(formula.response) else _lengthen
+        shape = _with_totals if is_counts(formula.response) else _lengthen
         frame = shape(frame, formula.response, [variable(node, response=True) for node in responses])
     elif frame.response and isinstance(frame.response.column, Basis):
         only = column(frame.response.column, responses[0])
@@ -101,40 +94,6 @@ def learning_scope(options: Mapping[str, Keyword], scope: Scope) -> Scope:
     return Scope(scope.data, scope.parameters, scope.seed, kept, counts, learned, scope.replay)
 
 
-def _is_counts(response: Node) -> bool:
-    match response:
-        case Chain(operators=("of",)) | Call(name="cbind", arguments=(_, _)):
-            return True
-    return False
-
-
-def _responses(response: Node | None) -> tuple[Node, ...]:
-    if response is None:
-        return ()
-    nodes = response.children if _is_counts(response) else items(response)
-    if isinstance(response, List) and (len({node.label for node in nodes}) < max(2, len(nodes))):
-        mend = "List two or more different columns, as in [before, after] ~ 1."
-        raise SpecError("A list as the response holds repeated measures.", mend, response.span)
-    return nodes
-
-
-def _terms(formula: Formula, named: Mapping[str, tuple[Node, ...]], scope: Scope) -> Terms:
-    dot: tuple[str, ...] = ()
-    if "." in formula.terms.names:
-        elsewhere = [formula.response, *formula.strata, *(node for nodes in named.values() for node in nodes)]
-        taken = {name for node in elsewhere if node for name in node.names}
-        dot = tuple(name for name in scope.data or () if name not in taken)
-    terms = expand(formula.terms, dot)
-    for node in formula.terms.walk():
-        if isinstance(node, Name) and node.name != "." and node.name not in (scope.data or ()):
-            scope.lookup(node)  # `. - wieght` must not pass for removing nothing
-    for role, nodes in (("the response", _responses(formula.response)), ("a stratum", formula.strata)):
-        for node in terms.variables:
-            if any(node.label == other.label for other in nodes):
-                raise SpecError(f"`{node.label}` is both {role} and a term.", "Take it out of one.", node.span)
-    return terms
-
-
 def _where(node: Node, scope: Scope) -> Mask:
     condition = logical(evaluate(node, scope), node)
     if scope.data is None or len(condition) not in (1, scope.data.rows):
@@ -148,16 +107,19 @@ def _where(node: Node, scope: Scope) -> Mask:
     return kept
 
 
-def _length(values: Mapping[str, Value], scope: Scope) -> int:
-    """The table's length, unless the spec is all literal, as `437 of 980 ~ 1` is."""
-    size = common_length(*values.values())
+def _stretch(values: dict[str, Value], scope: Scope) -> int:
+    """Bring single values to the table's length, unless the spec is all literal, as `437 of 980 ~ 1` is."""
+    lengths = set(map(len, values.values()))
+    size = lengths.pop() if len(lengths) == 1 else common_length(*values.values())
+    if lengths:
+        values.update({label: stretch(value, size) for label, value in values.items()})
     if scope.kept is not None and size != len(scope.kept):
         raise SpecError("`where=` chooses rows of the table, and this spec uses none of its columns.", "Remove it.")
     return size
 
 
 def _complete(
-    nodes: Mapping[str, Node], values: Mapping[str, Value], optional: set[str], scope: Scope, size: int
+    nodes: Mapping[str, Node], values: Mapping[str, Value], optional: Container[str], scope: Scope, size: int
 ) -> tuple[Mask | None, int, dict[str, int], tuple[str, ...]]:
     """The rows to use (None for all), how many are dropped, those by column, and notes."""
     kept, missing, notes = scope.kept, {}, []

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import Literal
 
@@ -18,12 +18,13 @@ from modelspec.design.frame import Frame, Variable
 from modelspec.design.scope import Basis, Scope, column, numbers, stretch
 from modelspec.errors import DataError, suggest
 from modelspec.numerics.matrix import Coded, Matrix
+from modelspec.values import frozen
 
 Contrasts = Literal["treatment", "sum"]
 INTERCEPT = "(Intercept)"
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """Columns are addressed by position, since names can collide."""
 

@@ -2,9 +2,9 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Flag, auto
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from modelspec.numerics.order import rows_by_cell
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Node
 from modelspec.syntax.terms import Term
+from modelspec.values import frozen
 
 S = TypeVar("S")
 
@@ -29,7 +30,7 @@ class Kind(Flag):
     ORDERED = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Variable:
     node: Node
     kind: Kind
@@ -54,11 +55,16 @@ class Variable:
         if isinstance(self.column, Labels):
             return self.column.levels
         if isinstance(self.column, Numbers) and self.kind is Kind.BINARY:
-            return label_of(0, self.column.kind), label_of(1, self.column.kind)
+            return _zero_and_one(self.column.kind)
         return ()
 
     def take(self, rows: Rows) -> "Variable":
         return Variable(self.node, self.kind, self.column.take(rows))
+
+
+@cache
+def _zero_and_one(kind: str) -> tuple[str, str]:
+    return label_of(0, kind), label_of(1, kind)
 
 
 class Batches(Protocol):
@@ -70,7 +76,7 @@ class Batches(Protocol):
     def within(self, stratum: int) -> "Batches": ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     """Rows are complete, except where three or more variables are associated, each pair on its own rows."""
 
@@ -129,7 +135,7 @@ class Frame:
 
     def reduce(self, summarise: Callable[["Frame"], S]) -> S:
         """Summarise each batch of rows and merge the summaries with +. Data in memory are the one batch."""
-        if self.batches is None or summarise is Frame.cases:
+        if self.batches is None:
             return summarise(self)
         # Verbs and methods derive frames with other terms, or ungrouped counts: each batch must follow.
         return self.batches.reduce(partial(_as_derived, replace(self, batches=None, scope=Scope()), summarise))
@@ -218,8 +224,9 @@ def _or_ones(values: Floats | None, size: int) -> Floats:
 
 def is_binary(values: Floats) -> bool:
     """Whether numbers are all 0 or 1. The first few nearly always settle it."""
-    if any(value not in (0, 1) and value == value for value in values[:8].tolist()):
-        return False
+    for value in values[:8].tolist():
+        if value not in (0, 1) and value == value:
+            return False
     found = np.count_nonzero(values == 0) + np.count_nonzero(values == 1)
     return bool(found and (found == len(values) or found + np.count_nonzero(np.isnan(values)) == len(values)))
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,13 +13,14 @@ from modelspec.data.columns import Column, Labels, Numbers
 from modelspec.data.dataset import Dataset
 from modelspec.errors import DataError, SpecError, listing, suggest
 from modelspec.syntax.nodes import Name, Node, quote
+from modelspec.values import frozen
 
 T = TypeVar("T")
 DEFAULT_SEED = 1
 _CONSTANTS = {"pi": np.pi, "Inf": np.inf}
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     """Several columns that form one variable, such as poly(x, 3). A suffix ends the name of each."""
 
@@ -39,7 +40,7 @@ class Basis:
 Value = Numbers | Labels | Basis
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     data: Dataset | None = None
     parameters: Mapping[str, Column] = field(default_factory=dict)

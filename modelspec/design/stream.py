@@ -5,7 +5,7 @@ model frame of those rows settles kinds and levels; each batch's frame is then r
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from modelspec.design.variables import option_columns
 from modelspec.errors import Error
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Call, Formula, Keyword, List, Node, items
+from modelspec.values import frozen
 
 S = TypeVar("S")
 _SAMPLE = 64  # first rows kept beside the witnesses
@@ -92,7 +93,7 @@ def with_derived(data: Dataset, name: str, node: Node, scope: Scope) -> Dataset 
     return derived
 
 
-@dataclass(frozen=True)
+@frozen
 class _Recipe:
     """All that a worker needs to make a batch's frame."""
 
@@ -121,7 +122,7 @@ class _Recipe:
         return np.unique(np.concatenate(picked))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tally:
     """A summary, with the counts of the rows behind it. A batch without usable rows has counts alone."""
 
@@ -161,7 +162,7 @@ class Stream:
         return _Stratum(self, stratum)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Stratum:
     stream: Stream
     place: int
@@ -218,9 +219,10 @@ def places(some: Strata, all_: Strata) -> Ints:
 
 def stream_frame(formula: Formula, options: Mapping[str, Keyword], scope: Scope) -> Frame:
     """As `model_frame`. Where the data are large, the frame holds a sample, and `reduce` reads them all."""
-    data, named = scope.data, option_columns(options, scope)
-    if not isinstance(data, Batched) or "id" in named or isinstance(formula.response, List):
+    data = scope.data
+    if type(data) is not Batched or "id" in options or isinstance(formula.response, List):
         return model_frame(formula, options, scope)
+    named = option_columns(options, scope)
     nodes = [formula, *(node for each in named.values() for node in each), *filter(None, [options.get("where")])]
     if not _can_stream(nodes, data):
         return model_frame(formula, options, scope)

@@ -12,10 +12,14 @@ from modelspec.design.scope import Scope, Value, column, numbers
 from modelspec.errors import DataError, SpecError, listing, suggest
 from modelspec.syntax.nodes import Call, Chain, Group, Keyword, Name, Node, Unary, items, summands
 
+_NAME_COLUMNS = frozenset(("weights", "freq", "id", "given", "se", "population"))
+
 
 def option_columns(options: Mapping[str, Keyword], scope: Scope) -> dict[str, tuple[Node, ...]]:
     """The columns that options bring into the frame, by option."""
     found: dict[str, tuple[Node, ...]] = {}
+    if _NAME_COLUMNS.isdisjoint(options):
+        return found
     for name, option in options.items():
         match name, option.value:
             case "weights" | "freq" | "id", node:

@@ -1,7 +1,7 @@
 """What a method hands back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.errors import DataError
 from modelspec.methods.models.model import Model
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 
 class Note(NamedTuple):
@@ -27,7 +28,7 @@ class Refusal(NamedTuple):
     mend: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """A column of a table is a list of labels, a number, or an array: (rows,) or, if stacked, (strata, rows).
 
@@ -52,10 +53,17 @@ class Findings:
         return next((table for table in self.tables if table.name == name), None)
 
 
+def throughout(marked: Mask) -> Mask:
+    """The strata in which every group is marked. Mostly none is marked anywhere, which is quicker to see."""
+    return marked.all(axis=1) if np.count_nonzero(marked) else marked[:, 0]  # type: ignore[return-value]
+
+
 def refuse(*checks: tuple[Any, str, str]) -> list[Refusal]:
     """Each check is a mask by stratum, a cause and a mend. Without strata, the first that applies is raised."""
-    failed = [check for check in checks if np.count_nonzero(check[0])]
-    found = [Refusal(where.reshape(len(where), -1).any(axis=1), *text) for where, *text in failed]
+    found = []
+    for where, cause, mend in checks:
+        if np.count_nonzero(where):
+            found.append(Refusal(where.reshape(len(where), -1).any(axis=1), cause, mend))
     if found and len(found[0].where) == 1:
         raise DataError(found[0].cause, found[0].mend)
     return found

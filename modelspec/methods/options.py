@@ -1,7 +1,7 @@
 """Options as types that carry their parsing, range and help. A method or verb takes one by naming its type."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, get_args
 
@@ -15,7 +15,7 @@ from modelspec.design.functions.declare import flag, single, whole
 from modelspec.design.scope import Scope, column, numbers
 from modelspec.errors import Error, SpecError, listing, suggest
 from modelspec.numerics.tails import Side
-from modelspec.syntax.nodes import Call, Keyword, Name, Node, word
+from modelspec.syntax.nodes import Call, Keyword, Name, Node, Number, word
 
 Parse = Callable[[Node, Scope], Any]
 
@@ -73,17 +73,17 @@ def arguments(
 
 def spelled(node: Node, scope: Scope) -> str | None:
     """The word that an option's value names, which a parameter from Python may hold."""
-    if isinstance(node, Name) and isinstance(value := scope.parameters.get(node.name), Labels) and len(value) == 1:
-        return value.strings()[0]
-    return word(node)
+    if not isinstance(node, Name):
+        return word(node)
+    value = scope.parameters.get(node.name)
+    return value.strings()[0] if isinstance(value, Labels) and len(value) == 1 else node.name
 
 
-def pick(node: Node, scope: Scope, words: Iterable[str]) -> str:
+def pick(node: Node, scope: Scope, words: Collection[str]) -> str:
     """One of some words, in any letter case, with R's dots for underscores: two.sided."""
-    known = list(words)
     found = (spelled(node, scope) or node.label).casefold().replace(".", "_")
-    if found not in known:
-        mend = f"{suggest(found, known)} Choose {listing(known, 'or', most=40)}.".strip()
+    if found not in words:
+        mend = f"{suggest(found, words)} Choose {listing(words, 'or', most=40)}.".strip()
         raise SpecError(f"`{node.span.text}` is not a choice here.", mend, node.span)
     return found
 
@@ -115,7 +115,7 @@ def number(low: float = -np.inf, high: float = np.inf, closed: str = "") -> Pars
     """A number strictly within a range, unless `closed` holds "[" or "]". For a share, 95 is mended to 0.95."""
 
     def parse(node: Node, scope: Scope) -> float:
-        value = single(evaluate(node, scope), node)
+        value = node.value if isinstance(node, Number) else single(evaluate(node, scope), node)
         if low < value < high or (value == low and "[" in closed) or (value == high and "]" in closed):
             return value
         ends = [f"{'at least' if '[' in closed else 'above'} {low:g}"] * (low > -np.inf)

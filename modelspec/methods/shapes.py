@@ -97,7 +97,7 @@ class Regression(Shape):
 
 def too_few(groups: Grouped, n: Floats, least: int, what: str = "values") -> list[tuple[np.ndarray, str, str]]:
     """Checks for `refuse`: each group has at least so many values."""
-    if n.min() >= least:
+    if not np.count_nonzero(n < least):
         return []
     names = [f"Group {level!r} of `{groups.factor}`" for level in groups.levels] if groups.factor else ["The sample"]
     mend = "Keep more rows, or merge groups." if groups.factor else "Keep more rows."

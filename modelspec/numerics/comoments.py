@@ -1,19 +1,19 @@
 """Centred cross-products by stratum, each pair of variables on its complete rows, and mergeable between batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.moments import NOISE, adder
+from modelspec.values import frozen
 
 _BLOCK = 2**15  # rows, which stay in the cache between centring and multiplying
 _EXPLAINED = 1e-13  # a sum of squares that falls to this share of itself is gone
 
 
-@dataclass(frozen=True)
+@frozen
 class Comoments:
     """Arrays are (strata, k, k). In `mean` and `squares`, [i, j] is of variable i on the rows that have j."""
 

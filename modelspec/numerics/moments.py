@@ -1,19 +1,19 @@
 """Counts, means and sums of squares by cell: exact to the last digit, and mergeable between batches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
+from modelspec.values import frozen
 
 NOISE = 1e-14  # a spread this small beside the values is rounding, not data
 _BLOCK = 32_768  # values at a time, which stay in the processor's cache
 _FEW = 1000  # values, for which a plain `bincount` is quickest
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """Arrays of one shape, such as (strata, groups). An empty cell has a mean of 0."""
 
@@ -61,35 +61,35 @@ def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
 def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Moments:
     """Two passes: `cells` holds each value's place in a flattened array of this shape."""
     size = shape[0] * shape[1]
-
-    def totals(terms: Callable[[slice], tuple[Floats, Floats | None]]) -> tuple[Any, Any]:
-        """The sums by cell of two terms for each row. A second that is None is 1."""
-        sums = np.zeros(size, dtype=complex)
-        for start in range(0, len(values), _BLOCK):
-            first, second = terms(rows := slice(start, start + _BLOCK))
-            if counts is not None:
-                first, second = first * counts[rows], counts[rows] if second is None else second * counts[rows]
-            if size == 1:
-                sums += complex(first.sum(), len(first) if second is None else second.sum())
-            elif len(values) <= _FEW:
-                return np.bincount(cells, first, size), np.bincount(cells, second, size).astype(float, copy=False)
-            elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
-                later = cells[rows].astype(float)
-                sums += [complex(w @ first, w.sum() if second is None else w @ second) for w in (1 - later, later)]
-            else:  # both ride in one complex scatter, which costs less than one `bincount`
-                pairs = np.empty(len(first), dtype=complex)
-                pairs.real, pairs.imag = first, 1 if second is None else second
-                np.add.at(sums, cells[rows], pairs)
-        return sums.real, sums.imag
-
-    def deviations(rows: slice) -> tuple[Floats, Floats]:
-        plain = values[rows] - (rough if size == 1 else rough.take(cells[rows], mode="clip"))
-        return plain, plain * plain
-
-    total, n = totals(lambda rows: (values[rows], None))
-    divisor = np.maximum(n, 1e-300)
+    total, n = _sums(values, None, cells, size, counts)
+    divisor = n + (n == 0)
     rough = total / divisor
-    lost, squares = totals(deviations)
+    lost, squares = _sums(values, rough, cells, size, counts)
     residue = lost / divisor
-    squares = np.maximum(squares - lost * residue, 0)
-    return Moments(n.reshape(shape), rough.reshape(shape), residue.reshape(shape), squares.reshape(shape))
+    found = np.array([n, rough, residue, abs(squares - lost * residue)]).reshape(4, *shape)
+    return Moments(found[0], found[1], found[2], found[3])
+
+
+def _sums(values: Floats, centres: Any, cells: Ints, size: int, counts: Floats | None) -> tuple[Any, Any]:
+    """By cell, the sum and the count; or about `centres`, the sum and that of the squares. Of one cell, two floats."""
+    sums: Any = 0j if size == 1 else np.zeros(size, dtype=complex)
+    for start in range(0, len(values), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        first, second = values[rows], None
+        if centres is not None:
+            first = first - (centres if size == 1 else centres.take(cells[rows], mode="clip"))
+            second = first * first
+        if counts is not None:
+            first, second = first * counts[rows], counts[rows] if second is None else second * counts[rows]
+        if size == 1:
+            sums += complex(np.add.reduce(first), len(first) if second is None else np.add.reduce(second))
+        elif len(values) <= _FEW:
+            return np.bincount(cells, first, size), np.bincount(cells, second, size)
+        elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
+            later = cells[rows].astype(float)
+            sums += [complex(w @ first, w.sum() if second is None else w @ second) for w in (1 - later, later)]
+        else:  # both ride in one complex scatter, which costs less than one `bincount`
+            pairs = np.empty(len(first), dtype=complex)
+            pairs.real, pairs.imag = first, 1 if second is None else second
+            np.add.at(sums, cells[rows], pairs)
+    return sums.real, sums.imag

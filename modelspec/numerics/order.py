@@ -1,6 +1,6 @@
 """Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import Moments, moments
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Sorted:
     """Values in order of cell, and ascending within each. `n` has the cells' shape, such as (strata, groups)."""
 
@@ -88,7 +89,7 @@ def sort_within(values: Floats, cells: Ints, shape: tuple[int, int], counts: Flo
     return Sorted(grouped, None, None, sizes.astype(float).reshape(shape))
 
 
-@dataclass(frozen=True)
+@frozen
 class Trimmed:
     mean: Floats
     kept: Floats  # n - 2g

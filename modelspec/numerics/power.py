@@ -1,13 +1,13 @@
 """The power of the classical tests, for Cohen's (1988) effect sizes. Each function takes arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from modelspec.numerics.tails import Side, t_critical
+from modelspec.values import frozen
 
 
 def _either_side(beyond: Callable[[Any], Any], shift: Any, side: Side) -> Any:
@@ -56,7 +56,7 @@ def correlation_power(n: Any, r: Any, alpha: Any, side: Side) -> Any:
     return _either_side(lambda z: special.ndtr((z - critical) * np.sqrt(n - 3)), shift, side)
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     title: str
     effect: str  # its symbol and meaning

@@ -1,6 +1,5 @@
 """Midranks. Values that differ by rounding noise alone are ties. No value may be missing."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE
+from modelspec.values import frozen
 
 _BLOCK = 2**15  # values, whose temporaries stay in the cache
 
 
-@dataclass(frozen=True)
+@frozen
 class Ranks:
     """Each value's run of ties. Runs are numbered in order of cell, and ascending within each."""
 

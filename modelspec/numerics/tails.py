@@ -32,21 +32,23 @@ def bounds(lower: Any, upper: Any, side: Side, least: float = -np.inf, most: flo
 def t_p(statistic: Any, df: Any, side: Side = "two_sided") -> Any:
     """Student's t; normal where df is infinite."""
     if side == "two_sided":
-        return 2 * special.stdtr(df, -np.abs(statistic))
+        beyond = special.stdtr(df, -abs(statistic))
+        return beyond + beyond
     return special.stdtr(df, statistic if side == "less" else -statistic)
 
 
 def t_critical(df: Any, level: float, side: Side = "two_sided") -> Any:
-    if np.size(df) > 100:  # many strata share few degrees of freedom, and the quantile is slow
+    if isinstance(df, np.ndarray) and df.size > 100:  # many strata share few df, and the quantile is slow
         distinct, place = np.unique(df, return_inverse=True)
         return -special.stdtrit(distinct, tail(level, side))[place]
     return -special.stdtrit(df, tail(level, side))
 
 
 def f_p(statistic: Any, df: Any, df2: Any) -> Any:
-    infinite = np.isinf(df2)
+    if not np.count_nonzero(infinite := np.isinf(df2)):
+        return special.fdtrc(df, df2, statistic)
     finite = special.fdtrc(df, np.where(infinite, 1, df2), statistic)
-    return np.where(infinite, special.chdtrc(df, df * statistic), finite) if np.any(infinite) else finite
+    return np.where(infinite, special.chdtrc(df, df * statistic), finite)
 
 
 def chi_squared_p(statistic: Any, df: Any) -> Any:
@@ -58,14 +60,10 @@ def wald(estimate: Any, se: Any, df: Any, level: float, side: Side, null: Any = 
     statistic = (estimate - null) / se
     freedom = np.inf if df is None else df
     margin = t_critical(freedom, level, side) * se
-    return {
-        "estimate": estimate,
-        "se": se,
-        "statistic": statistic,
-        **({} if df is None else {"df": df}),
-        "p": t_p(statistic, freedom, side),
-        **bounds(estimate - margin, estimate + margin, side),
-    }
+    found = {"estimate": estimate, "se": se, "statistic": statistic, "df": df, "p": t_p(statistic, freedom, side)}
+    if df is None:
+        del found["df"]
+    return found | bounds(estimate - margin, estimate + margin, side)
 
 
 def satterthwaite(variances: Floats, df: Floats) -> Floats:

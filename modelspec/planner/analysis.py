@@ -1,7 +1,7 @@
 """Carry out a plan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,11 +17,12 @@ from modelspec.planner.doubts import doubts
 from modelspec.planner.notes import reading_notes
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
+from modelspec.values import frozen
 
 _ONE_BY_ONE = 4  # so few strata are printed in full, with what only a single fit gives
 
 
-@dataclass(frozen=True)
+@frozen
 class Analysis:
     plan: Plan
     output: Output
@@ -36,25 +37,25 @@ class Analysis:
                 yield s, part, self.stack.each.get(s) or fit(self.plan, part, label)
 
 
+@np.errstate(all="ignore")  # what is undefined becomes NaN, and methods refuse what has no meaning
 def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
     """Run the plan's method on these rows. `label` names the stratum, and seeds its draws."""
     random = partial(generator, frame.scope.seed, label)
-    with np.errstate(all="ignore"):  # what is undefined becomes NaN, and methods refuse what has no meaning
-        findings = plan.method.run(frame, plan.arguments, random)
-        if plan.resampling:
-            findings = resample.apply(plan.resampling, findings, frame, random, plan.method, plan.arguments)
-        if plan.frame.strata and issubclass(plan.method.shape, Regression):
-            findings = blank_inestimable(findings, frame, plan.frame)
-        if said := doubts(plan, frame, findings):
-            findings = replace(findings, notes=[*findings.notes, *said])
+    findings = plan.method.run(frame, plan.arguments, random)
+    if plan.resampling:
+        findings = resample.apply(plan.resampling, findings, frame, random, plan.method, plan.arguments)
+    if plan.frame.strata and issubclass(plan.method.shape, Regression):
+        findings = blank_inestimable(findings, frame, plan.frame)
+    if said := doubts(plan, frame, findings):
+        findings = replace(findings, notes=[*findings.notes, *said])
     return findings
 
 
 def analyse(plan: Plan, spec: str) -> Analysis:
     frame = plan.frame
-    at_once = frame.width > _ONE_BY_ONE or frame.batches
     try:
-        if frame.strata and at_once and plan.method.shape.stacked and not plan.resampling:
+        at_once = frame.strata is not None and (frame.width > _ONE_BY_ONE or frame.batches)
+        if at_once and plan.method.shape.stacked and not plan.resampling:
             stacked = stack.batched(fit(plan, frame), frame)
         else:
             stacked = stack.looped(partial(fit, plan), frame)
@@ -68,7 +69,7 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         tuple(stacked.tables),
         (*_guesses(plan), *reading_notes(frame), *stacked.notes),
         plan.route.why,
-        int(stacked.n.sum()),
+        int(sum(stacked.n.tolist())),
         dropped + stacked.dropped,
         missing,
         {**_defaults(plan, spec), **_event(frame), **stacked.facts},
@@ -82,8 +83,12 @@ def analyse(plan: Plan, spec: str) -> Analysis:
 def _guesses(plan: Plan) -> tuple[str, ...]:
     """What was guessed in reading the columns that the spec uses."""
     data = plan.frame.scope.data
-    nodes = (plan.formula, *plan.options.values(), *(each.node for each in plan.frame.predictors))
-    return () if data is None else data.notes_on({name: None for node in nodes for name in node.names})
+    names = plan.formula.names
+    for node in plan.options.values():
+        names += node.names
+    if "." in names:
+        names += tuple(name for each in plan.frame.predictors for name in each.node.names)
+    return () if data is None else data.notes_on(names)
 
 
 def _defaults(plan: Plan, spec: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """A plan: the frame, the method and its settled options. Nothing is fitted yet."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from modelspec import limits
@@ -15,9 +15,10 @@ from modelspec.numerics.tails import Side
 from modelspec.planner import resample, routing
 from modelspec.planner.layouts import layout_of
 from modelspec.syntax.nodes import Formula, Keyword
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     formula: Formula
     options: Mapping[str, Keyword]  # as given, and the defaults from `set` that apply
@@ -45,30 +46,26 @@ def plan(
     if "seed" in given:  # of a named spec that runs again
         scope = replace(scope, seed=read(SEED, given["seed"], scope))
     # Defaults that every method takes. The others wait for the choice of method.
-    early = {**{name: defaults[name] for name in ("where", "freq") if name in defaults}, **given}
+    early = {**{name: defaults[name] for name in ("where", "freq") if name in defaults}, **given} if defaults else given
     frame = stream_frame(formula, early, scope)
     layout = layout_of(formula, frame)
     response = frame.response.kind if frame.response else Kind.NONE
     words, default_words = _words(given, scope), _words(defaults, scope)
-    way = routing.choose(response, layout, words, default_words, given)
-
-    inherited = {name: defaults[name] for name, word in default_words.items() if way.takes(name, word)}
-    if not way.matches({**default_words, **words}):
-        inherited = {name: keyword for name, keyword in inherited.items() if name not in way.route.when}
+    way, inherits, own = routing.choose(response, layout, words, default_words, given)
+    inherited = {name: defaults[name] for name in inherits}
     options = {**inherited, **given}
     resampling = resample.settle(way.method, given, inherited, scope)
     if frame.batches and (whole or resampling or way.route.prepare or not way.method.shape.can_stream(frame)):
         _check_room(frame, way.method)
         frame = model_frame(formula, options, scope)
-    elif options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:
+    elif inherited and options.keys() - early.keys() & {*routing.COLUMNS, "se", "population"}:
         frame = (model_frame if whole else stream_frame)(formula, options, scope)
     if way.route.prepare:
         frame = way.route.prepare(frame)
-    own = {name: keyword for name, keyword in given.items() if not resample.owns(name, words[name])}
     for name in way.route.when:
         if name in own and name not in way.method.parameters:
             refuse_argument(given[name].value)
-    settled = arguments(way.method.parameters, own, inherited, scope)
+    settled = arguments(way.method.parameters, {name: given[name] for name in own}, inherited, scope)
     return Plan(formula, options, frame, layout, *way, settled, resampling)
 
 
@@ -82,5 +79,9 @@ def _check_room(frame: Frame, method: Method) -> None:
     limits.check_memory(48 * rows * columns, f"{method.title} on {rows:,} rows, all held at once,", mend)
 
 
-def _words(options: Mapping[str, Keyword], scope: Scope) -> dict[str, str | None]:
-    return {name: (word := spelled(keyword.value, scope)) and word.casefold() for name, keyword in options.items()}
+def _words(options: Mapping[str, Keyword], scope: Scope) -> routing.Pairs:
+    words = []
+    for name, keyword in options.items():
+        word = spelled(keyword.value, scope)
+        words.append((name, word and word.casefold()))
+    return tuple(words)

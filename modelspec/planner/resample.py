@@ -1,7 +1,7 @@
 """`boot=` and `test=permutation`, applied to any method from outside."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -28,11 +28,12 @@ from modelspec.numerics.tails import Side
 from modelspec.planner.resampled import bootstrap, permutation
 from modelspec.planner.resampled.trial import Trial
 from modelspec.syntax.nodes import Keyword, Node
+from modelspec.values import frozen
 
 DRAWS = 9999
 
 
-@dataclass(frozen=True)
+@frozen
 class Resampling:
     kind: str  # of bootstrap, or "none"
     draws: int

@@ -98,18 +98,28 @@ def winners(response: Kind, layout: Layout, given: Words, defaults: Words) -> li
     return [way for way in able if way.strength(words) == best]
 
 
-def choose(response: Kind, layout: Layout, given: Words, defaults: Words, options: Mapping[str, Keyword]) -> Way:
-    way = _winner(response, layout, tuple(given.items()), tuple(defaults.items()))
-    if way is None:
-        raise next(_faults(response, layout, given, options))
-    return way
+class Choice(NamedTuple):
+    way: Way
+    inherits: tuple[str, ...]  # the defaults that apply
+    own: tuple[str, ...]  # the given options that are not resampling's
+
+
+def choose(response: Kind, layout: Layout, given: Pairs, defaults: Pairs, options: Mapping[str, Keyword]) -> Choice:
+    if (choice := _choice(response, layout, given, defaults)) is None:
+        raise next(_faults(response, layout, dict(given), options))
+    return choice
 
 
 @lru_cache(maxsize=512)
-def _winner(response: Kind, layout: Layout, given: Pairs, defaults: Pairs) -> Way | None:
+def _choice(response: Kind, layout: Layout, given: Pairs, defaults: Pairs) -> Choice | None:
     """A default that would leave no method, such as robust=median for a table of counts, does not apply."""
     found = winners(response, layout, dict(given), dict(defaults)) or winners(response, layout, dict(given), {})
-    return found[0] if found else None
+    if not found:
+        return None
+    way = found[0]
+    passed_over = () if way.matches(dict(defaults + given)) else way.route.when
+    inherits = tuple(name for name, word in defaults if way.takes(name, word) and name not in passed_over)
+    return Choice(way, inherits, tuple(name for name, word in given if not resample.owns(name, word)))
 
 
 def check_names(options: Mapping[str, Keyword]) -> None:

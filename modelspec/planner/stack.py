@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from modelspec.methods.findings import Findings, Note
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.progress import progress
 from modelspec.results.blocks import Strata, Table
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Stack:
     """Findings as flat tables and plain notes."""
 
@@ -32,14 +33,15 @@ class Stack:
 def flatten(table: Table, strata: int = 1) -> Table:
     """Make every column as long as the table: a label for each row, and the rows of one stratum after another."""
     rows = _rows(table)
+    size = strata * rows
     columns: dict[str, Any] = {}
     for name, column in table.columns.items():
-        if isinstance(column, np.ndarray) and column.size == strata * rows:
+        if type(column) is np.ndarray and column.size == size:
             columns[name] = column.ravel()
         elif isinstance(column, (list, tuple)):
             columns[name] = column if strata == 1 else np.tile(_array(column), strata)
         else:
-            columns[name] = [column] if strata * rows == 1 else np.full((strata, rows), column).ravel()
+            columns[name] = [column] if size == 1 else np.full((strata, rows), column).ravel()
     return table.with_columns(columns)
 
 
@@ -58,7 +60,7 @@ def _array(column: Any) -> np.ndarray:
 
 
 def _cases(findings: Findings, frame: Frame) -> Floats:
-    return frame.reduce(Frame.cases) if findings.n is None else np.ravel(findings.n).astype(float)
+    return frame.cases() if findings.n is None else np.ravel(findings.n).astype(float)
 
 
 def _applies(note: str | Note) -> bool:
@@ -66,7 +68,7 @@ def _applies(note: str | Note) -> bool:
 
 
 def _flatten_when_read(table: Table) -> Table:
-    if isinstance(table.columns, Deferred):
+    if type(table.columns) is Deferred:
         return table.with_columns(Deferred(lambda: flatten(table).columns))
     return flatten(table)
 

@@ -1,10 +1,11 @@
 """The blocks of a result. Methods fill them and never format; renderers read them and never compute."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from modelspec.arrays import Ints
+from modelspec.values import frozen
 
 # Every table uses these names for these things, and in this order.
 VOCABULARY = ("term", "estimate", "se", "statistic", "df", "df2", "p", "lower", "upper")
@@ -17,7 +18,7 @@ class Hypothesis(NamedTuple):
     null: float = 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """Named columns of equal length: labels, or unrounded numbers with NaN for what is undefined.
 
@@ -52,11 +53,11 @@ class Table:
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         # As `replace` does, in a fifth of the time: every table of every result comes through here.
         table = object.__new__(Table)
-        table.__dict__.update(self.__dict__, columns=columns)
+        table.__dict__ = {**self.__dict__, "columns": columns}
         return table
 
 
-@dataclass(frozen=True)
+@frozen
 class Strata:
     """The combinations of levels that occur: `cells[s, v]` is stratum s's place in `levels[v]`."""
 
@@ -82,7 +83,7 @@ class Figure(NamedTuple):
     draw: Callable[[str], bytes]
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """All that one statement found."""
 

@@ -210,18 +210,12 @@ class Statement:
 
 def word(node: Node) -> str | None:
     """The word that a node names: `trim` for each of `trim`, `"trim"` and `trim(0.2)`."""
-    match node:
-        case Name(name=name) | Call(name=name) | Text(value=name):
-            return name
-    return None
+    return node.name if isinstance(node, (Name, Call)) else node.value if isinstance(node, Text) else None
 
 
 def items(node: Node) -> tuple[Node, ...]:
     """The members of `[a, b]` or `c(a, b)`; any other node is a list of one."""
-    match node:
-        case List(items=members) | Call(name="c", arguments=members):
-            return members
-    return (node,)
+    return node.children if isinstance(node, List) or (isinstance(node, Call) and node.name == "c") else (node,)
 
 
 def summands(node: Node) -> tuple[Node, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import or_
 
 from modelspec import limits
@@ -20,7 +20,6 @@ class Terms:
     offsets: tuple[Node, ...]
 
 
-@lru_cache(maxsize=512)
 def expand(node: Node, dot: tuple[str, ...] = ()) -> Terms:
     """Expand a formula's right side. `dot` lists the columns that `.` stands for."""
     algebra = _Algebra(dot)

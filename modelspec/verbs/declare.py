@@ -15,6 +15,7 @@ from modelspec.methods.registry import import_all
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Keyword, Name, Node, Statement
+from modelspec.values import frozen
 from modelspec.verbs.workspace import Workspace
 
 Answer = Output | Analysis | None  # an Analysis can be named, and becomes the last model
@@ -23,7 +24,7 @@ Fits = Literal["nothing", "variables", "specs", "model", "focus"]
 F = TypeVar("F", bound=Callable[..., Answer])
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     statement: Statement
     workspace: Workspace
@@ -90,17 +91,17 @@ class Verb:
 
     def run(self, statement: Statement, workspace: Workspace) -> Answer:
         request = self.request(statement, workspace)
-        uses_options = self.parameters.keys() & {*statement.options, *workspace.defaults}
-        scope = request.scope if uses_options and self.name != "data" else Scope(None, workspace.parameters)
+        scope = Scope(None, workspace.parameters) if self.name == "data" else request.scope
         with np.errstate(all="ignore"):
             answer = self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
-        if isinstance(answer, Output) and answer.subject is None:
-            answer = replace(answer, subject=replace(request, workspace=workspace.snapshot()))
+        if not isinstance(answer, Output):
+            return answer
         names = [name for node in (*statement.subjects, *request.options.values()) for name in node.names]
-        if isinstance(answer, Output) and self.name != "data" and (data := request.scope.data) is not None:
-            guesses = data.notes_on(names) if any(name in data for name in names) else ()
-            return replace(answer, notes=tuple(dict.fromkeys([*guesses, *answer.notes])))
-        return answer
+        data, subject = scope.data, answer.subject
+        guesses = data.notes_on(names) if data and any(name in data for name in names) else ()
+        if subject is None:
+            subject = Request(statement, workspace.snapshot(), request.options)
+        return replace(answer, subject=subject, notes=tuple(dict.fromkeys([*guesses, *answer.notes])))
 
 
 def spec_subject(statement: Statement, workspace: Workspace) -> Node:

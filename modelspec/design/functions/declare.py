@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from modelspec.data.columns import Column, Numbers
 from modelspec.design.scope import Scope, Value, column, logical, numbers
 from modelspec.errors import SpecError, suggest
 from modelspec.syntax.nodes import Call, Keyword, Node
+from modelspec.values import frozen
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ _CHECKS: dict[Any, Callable[[Value, Node], Any]] = {Floats: numbers, Column: col
 _CHECKS |= {kind | None: check for kind, check in _CHECKS.items()} | {bool: flag, Value: lambda value, _: value}
 
 
-@dataclass(frozen=True)
+@frozen
 class Function:
     name: str
     compute: Callable[..., Any]

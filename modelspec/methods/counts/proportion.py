@@ -21,14 +21,16 @@ from modelspec.numerics.exact_counts import binomial_p
 from modelspec.numerics.proportions import by_distinct_table
 from modelspec.numerics.tails import Side, bounds, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
-from modelspec.syntax.nodes import Node
+from modelspec.syntax.nodes import Node, Number
+
+_SHARE = number(0, 1)
 
 
 def _share(node: Node, scope: Scope) -> float:
-    if len(vector(node, scope)) > 1:
+    if not isinstance(node, Number) and len(vector(node, scope)) > 1:
         cause = "The response has two levels, so `null=` is one number."
         raise SpecError(cause, "Give the share of the event: the second level, unless event= picks the first.")
-    return number(0, 1)(node, scope)  # type: ignore[no-any-return]
+    return _SHARE(node, scope)  # type: ignore[no-any-return]
 
 
 Share = Annotated[float, Option("The proportion under the null hypothesis.", _share, ("0.5", "0.25"))]

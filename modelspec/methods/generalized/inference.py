@@ -59,7 +59,7 @@ class Outcomes(Regression):
 
     def spreads(self) -> Floats:
         """The SD of each column; NaN for the intercept."""
-        sums, n = self.reduce(lambda c: products(c.matrix, c.weights)), self.frame.reduce(Frame.cases)[0]
+        sums, n = self.reduce(lambda c: products(c.matrix, c.weights)), self.frame.cases()[0]
         variances = sums.centred[0].diagonal() / sums.weight[0] * n / (n - 1)
         return np.append([np.nan] * self.frame.intercept, np.sqrt(variances))
 

@@ -76,7 +76,8 @@ def _one_mean(
     n, mean = sample.moments.n, sample.moments.mean
     sd = sigma[0] if sigma else np.sqrt(sample.moments.variance)
     share, impossible = unsampled(n, population, sample.population)
-    test = wald(mean, sd / np.sqrt(n / share), n - 1 if sigma is None else None, ci, side, null)
+    effective, df = n / share, n - 1
+    test = wald(mean, sd / np.sqrt(effective), df if sigma is None else None, ci, side, null)
     estimates = Table(
         "estimates",
         {"term": [sample.term], **test},
@@ -84,7 +85,7 @@ def _one_mean(
         hypothesis=Hypothesis(quantity, null),
     )
     d = (mean - null) / sd
-    effects = _known_d(d, test["se"] / sd, ci) if sigma else cohens_d(d, n / share, n - 1, ci)
+    effects = _known_d(d, test["se"] / sd, ci) if sigma else cohens_d(d, effective, df, ci)
     finite = population is not None or sample.population is not None
     facts = {"Population": "finite, so the standard error is multiplied by sqrt(1 - n/N)"} if finite else {}
     return Findings([estimates, groups_table(sample), effects], refusals=refusals + impossible, facts=facts)
@@ -213,7 +214,7 @@ def _check_known(groups: GroupMoments, sigma: tuple[float, ...]) -> list[Refusal
 
 def _constant_notes(groups: GroupMoments) -> list[Note]:
     constant = groups.moments.constant
-    if not constant.any():
+    if not np.count_nonzero(constant):
         return []
     return [
         Note(where, f"`{groups.response}` does not vary in group {level!r}, so all the spread comes from the other.")

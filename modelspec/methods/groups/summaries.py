@@ -8,7 +8,7 @@ import numpy as np
 from modelspec.arrays import Mask
 from modelspec.errors import listing
 from modelspec.methods import wording
-from modelspec.methods.findings import Note, Refusal, refuse
+from modelspec.methods.findings import Note, Refusal, refuse, throughout
 from modelspec.methods.shapes import Grouped, GroupMoments, too_few
 from modelspec.results.blocks import Table
 
@@ -16,7 +16,7 @@ from modelspec.results.blocks import Table
 def groups_table(groups: GroupMoments) -> Table:
     summary = groups.moments
     mean, sd = summary.mean, np.sqrt(summary.variance)
-    if not summary.n.all():
+    if np.count_nonzero(summary.n) < summary.n.size:
         mean, sd = np.where(summary.n > 0, [mean, sd], np.nan)
     columns = {"group": groups.levels, "n": summary.n, "mean": mean, "sd": sd}
     return Table("groups", columns, title="Groups" if groups.factor else "Sample")
@@ -26,7 +26,7 @@ def _constant_check(groups: GroupMoments) -> tuple[Any, str, str]:
     """A check for `refuse`: some group varies."""
     within = " within each group" if groups.factor else ""
     cause = f"`{groups.response}` is constant{within}, so there is no spread to judge by."
-    return groups.moments.constant.all(axis=1), cause, wording.CHECK_ROWS
+    return throughout(groups.moments.constant), cause, wording.CHECK_ROWS
 
 
 def check_spread(groups: GroupMoments, least: int) -> list[Refusal]:

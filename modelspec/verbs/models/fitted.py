@@ -133,7 +133,7 @@ def fitted(analysis: Analysis, verb: str) -> Fitted:
         return Fitted(analysis, (SELECTED,) * (SELECTED in analysis.output.notes))
     need_model(plan, verb)
     assert plan.frame.response
-    method, route = routing.choose(plan.frame.response.kind, Layout.REGRESSION, {}, {}, {})
+    method, route = routing.choose(plan.frame.response.kind, Layout.REGRESSION, (), (), {}).way
     shared = plan.arguments.keys() & {"ci", "se"}
     arguments = {p.name: plan.arguments[p.name] if p.name in shared else p.default for p in method.parameters.values()}
     options = {name: keyword for name, keyword in plan.options.items() if name in routing.GENERAL or name in shared}
