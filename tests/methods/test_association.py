@@ -43,6 +43,17 @@ def test_intervals_cover(spec):
     assert 0.925 <= ((samples["lower"] < truth) & (truth < samples["upper"])).mean() <= 0.985
 
 
+@pytest.mark.parametrize("option", ["robust=trim", "robust=huber", "robust=rank", "method=kendall"])
+@pytest.mark.parametrize(("wild", "n"), [(0, 25), (0.1, 50)])
+def test_a_strong_correlation_is_covered_with_or_without_outliers(option, wild, n):
+    random = np.random.default_rng(3)
+    x, error = random.normal(size=(2, 100_000)) * np.where(random.random((2, 100_000)) < wild, 10, 1)
+    data = pd.DataFrame({"x": x, "y": error - 4 * x, "s": np.arange(100_000) // n})
+    truth = first(f"~ x + y, {option}", data)["estimate"]
+    samples = modelspec.run(f"~ x + y | s, {option}", data).tables["estimates"]
+    assert 0.93 <= ((samples["lower"] < truth) & (truth < samples["upper"])).mean() <= 0.98
+
+
 @pytest.mark.parametrize("digits", [(9, 9), (2, 9), (2, 2), (0, 0)])
 @pytest.mark.parametrize(("method", "peer"), [("kendall", stats.kendalltau), ("spearman", stats.spearmanr)])
 def test_rank_correlations_equal_scipy_with_counts_and_uneven_strata(method, peer, digits):

@@ -33,6 +33,8 @@ SCORED = (
 # By name, (strata, pairs): `n`, the vocabulary's columns, and `z_se`, the SE on Fisher's scale.
 Columns = dict[str, Any]
 
+_DOWN_AND_UP = np.array([-1.0, 1.0])
+
 
 @dataclass(frozen=True)
 class Variables(Shape):
@@ -122,7 +124,7 @@ class Pair:
                 list(pool.map(partial(quietly, self.among.ranks), (self.i, self.j)))
         return here(self.among.ranks(self.i)), here(self.among.ranks(self.j))
 
-    def total(self, values: Floats) -> Any:
+    def total(self, values: Floats | Mask) -> Any:
         """The sum over each stratum's cases."""
         frame = self.frame
         values = values if frame.counts is None else values * frame.counts
@@ -147,17 +149,38 @@ def t_test(r: Floats, df: Floats, side: Side, n: Floats | None = None) -> Column
 
 def fisher_interval(r: Floats, z_se: Floats, level: float, side: Side) -> Columns:
     """The estimate, its SE, and the interval that is symmetric on Fisher's scale, atanh r."""
-    z_se = np.where((z_se > 0) & (z_se < np.inf) & (np.abs(r) < 1), z_se, np.nan)
+    z_se = _usable(r, z_se)
     z, margin = np.arctanh(r), t_critical(np.inf, level, side) * z_se
     ends = bounds(np.tanh(z - margin), np.tanh(z + margin), side, -1, 1)
     return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
 
 
-def allow_for_unseen(interval: Columns, n: Floats, level: float, side: Side) -> Columns:
-    """No variance shows the outliers that a sample happens to lack. So reach at least to the correlation that is left
-    if the largest share of the population that n cases could all miss has the opposite trend."""
-    diluted = interval["estimate"] * (2 * tail(level, side) ** (1 / n) - 1)
-    return interval | {"lower": np.minimum(interval["lower"], diluted), "upper": np.maximum(interval["upper"], diluted)}
+def leaning_interval(
+    r: Floats, z_se: Floats, n: Floats, level: float, side: Side, lean: Floats | float = 2, bias: Floats | None = None
+) -> Columns:
+    """As `fisher_interval`, for a coefficient that bounds each case's pull, whose error is skewed even on that scale.
+
+    A few discordant cases lower such a coefficient and raise its variance together. So each margin is stretched if it
+    leads towards 0 and shrunk if away, the more the stronger the correlation at its end; `lean` comes from simulations
+    of coverage. A `bias` of atanh r towards 0 is added to the far end.
+    """
+    z_se = _usable(r, z_se)
+    z, signs = np.arctanh(r), _DOWN_AND_UP.reshape((2,) + (1,) * r.ndim)
+    margins = signs * t_critical(np.inf, level, side) * z_se
+    plain = np.tanh(z + margins)
+    margins *= np.exp(signs * plain * np.abs(plain) * (-lean / np.sqrt(n)))
+    if bias is not None:
+        margins += bias * (signs * bias > 0)
+    lower, upper = np.tanh(z + margins)
+    # No variance shows the outliers that a sample happens to lack. So reach at least to the correlation that is left
+    # if the largest share of the population that n cases could all miss has the opposite trend.
+    diluted = r * (2 * tail(level, side) ** (1 / n) - 1)
+    ends = bounds(np.minimum(lower, diluted), np.maximum(upper, diluted), side, -1, 1)
+    return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
+
+
+def _usable(r: Floats, z_se: Floats) -> Floats:
+    return np.where((z_se > 0) & (z_se < np.inf) & (np.abs(r) < 1), z_se, np.nan)
 
 
 def report(

@@ -14,8 +14,8 @@ from modelspec.methods.association.pairs import (
     Columns,
     Pair,
     Variables,
-    allow_for_unseen,
     fisher_interval,
+    leaning_interval,
     report,
     settled,
     t_test,
@@ -49,8 +49,12 @@ def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative
     frame = variables.frame
     if len(variables.places) > 1 and all(gaps is None for gaps in variables.gaps):
         columns = [variables.ranks(place).midranks for place in range(len(variables.labels))]
-        scores = [_centred(each).take(each.codes) for each in map(variables.ranks, range(len(columns)))]
-        found = _rho(frame, scores, *_of_ranks(frame, columns), ci, alternative)
+        r, n, used = _of_ranks(frame, columns)
+        if "given" in frame.extras:
+            found = _partial_rho(r, n, used, ci, alternative)
+        else:
+            scores = np.array([_centred(each).take(each.codes) for each in map(variables.ranks, range(len(columns)))])
+            found = _rho(r, sandwich_factor(scores, frame.stratum, frame.width, frame.counts), n, ci, alternative)
     else:
         found = variables.each_pair(partial(rho, level=ci, side=alternative))
     notes = []
@@ -68,11 +72,19 @@ def rho(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
     if "given" in pair.frame.extras:
         r, n, used = _of_ranks(pair.frame, [x.midranks, y.midranks])
-        return _rho(pair.frame, [], r[:, 0], n[:, 0], used[:, 0], level, side)
-    a, b = _centred(x), _centred(y)
-    spread = np.sqrt(x.total(x.sizes * a * a) * y.total(y.sizes * b * b))
-    scores = [a.take(x.codes), b.take(y.codes)]
-    return _rho(pair.frame, scores, pair.total(scores[0] * scores[1]) / spread, x.n, 0 * x.n, level, side)
+        return _partial_rho(r[:, 0], n[:, 0], used[:, 0], level, side)
+    a, b = _centred(x).take(x.codes), _centred(y).take(y.codes)
+    influence = a * b
+    a *= a
+    b *= b
+    product, aa, bb = pair.total(influence), pair.total(a), pair.total(b)
+    a *= pair.by_row(product / (2 * aa))
+    b *= pair.by_row(product / (2 * bb))
+    influence -= a
+    influence -= b
+    influence *= influence
+    r = product / np.sqrt(both := aa * bb)
+    return _rho(r, x.n * pair.total(influence) / (both * (1 - r * r) ** 2), x.n, level, side)
 
 
 def _centred(ranks: Ranks) -> Floats:
@@ -95,16 +107,21 @@ def _of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Flo
     return upper_triangle(summary.correlations), upper_triangle(summary.n), used
 
 
-def _rho(frame: Frame, scores: list[Floats], r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
+def _partial_rho(r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
     r = settled(r)
-    if "given" in frame.extras:
-        interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
-    else:
-        # The sandwich takes the place of Bonett and Wright's 1 where it is larger; below that it is mostly chance.
-        sandwich = sandwich_factor(np.array(scores), frame.stratum, frame.width, frame.counts).reshape(r.shape)
-        z_se = np.sqrt((np.fmax(sandwich, 1) + r * r / 2) / (n - 3))
-        interval = allow_for_unseen(fisher_interval(r, z_se, level, side), n, level, side)
+    interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
     return {"n": n, **t_test(r, n - 2 - used, side), **interval}
+
+
+def _rho(r: Floats, sandwich: Floats, n: Floats, level: float, side: Side) -> Columns:
+    r, df = settled(r), n - 2
+    square = r * r
+    # The sandwich takes the place of Bonett and Wright's 1 where it is larger; below that it is mostly chance.
+    z_se = np.sqrt((np.fmax(sandwich, 1) + square / 2) / (n - 3))
+    # A sample's rho falls short by 3 (rho - tau) / (n - 2) (Moran 1948); here tau is that of normal data.
+    bias = (3 * r - 6 / np.pi * np.arcsin(r)) / (df * (1 - square))
+    lean = 4 * n / (n + 50)  # less in few cases, whose ranks leave a strong rho less room to err upwards
+    return {"n": n, **t_test(r, df, side), **leaning_interval(r, z_se, n, level, side, lean, bias)}
 
 
 def _chance_of_one_order(ranks: Ranks) -> Floats:
@@ -138,7 +155,7 @@ def _tau(pair: Pair, level: float, side: Side) -> Columns:
     widening = variance / scale**2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
     tau = settled(score / scale)
     sandwich = n * score_variance(x, y, pair.frame.counts) / (scale * (1 - tau * tau)) ** 2
-    interval = fisher_interval(tau, np.sqrt(np.fmax(sandwich, 0.437 * widening) / (n - 4)), level, side)
+    interval = leaning_interval(tau, np.sqrt(np.fmax(sandwich, 0.437 * widening) / (n - 4)), n, level, side)
     return {"n": n, "statistic": z, "p": p, "exact": exact, **interval}
 
 

@@ -6,14 +6,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Kind
 from modelspec.methods.association.pairs import (
     Columns,
     Pair,
     Variables,
-    allow_for_unseen,
-    fisher_interval,
+    leaning_interval,
     report,
     settled,
     t_test,
@@ -54,7 +53,9 @@ def winsorized_correlation(
         cut = np.floor(trim * n)
         (x, a), (y, b) = (_winsorized(pair, each.values, n, cut) for each in frame.predictors)
         r = settled(comoments([x, y], frame.stratum, frame.width, frame.counts).correlations[:, 0, 1])
-        interval = fisher_interval(r, _z_se(pair, a, b, r, n, 5 * trim), ci, alternative)
+        # The noise in the cuts' influence already raises a small sample's sandwich, so its divisor is n.
+        z_se = np.sqrt(np.fmax(_sandwich(pair, a, b, r, n) * (n - 3) / n, 1 + 5 * trim * r * r) / (n - 3))
+        interval = leaning_interval(r, z_se, n, ci, alternative, lean=1)
         return {"n": n, **t_test(r, n - 2 * cut - 2, alternative, n), **interval}
 
     found = variables.each_pair(coefficient)
@@ -79,8 +80,8 @@ def percentage_bend(
         a, b = (_bent(pair, each.values, n, bend) for each in pair.frame.predictors)
         x, y = a.values, b.values
         r = settled(pair.total(x * y) / np.sqrt(pair.total(x * x) * pair.total(y * y)))
-        interval = fisher_interval(r, _z_se(pair, a, b, r, n, 0.5), ci, alternative)
-        return {"n": n, **t_test(r, n - 2, alternative), **allow_for_unseen(interval, n, ci, alternative)}
+        z_se = np.sqrt(np.fmax(_sandwich(pair, a, b, r, n), 1 + r * r / 2) / (n - 3))  # no less than on normal data
+        return {"n": n, **t_test(r, n - 2, alternative), **leaning_interval(r, z_se, n, ci, alternative)}
 
     found = variables.each_pair(coefficient)
     return _report(variables, found, "percentage bend correlation")
@@ -113,8 +114,12 @@ def _winsorized(pair: Pair, values: Floats, n: Floats, cut: Floats) -> tuple[Flo
     (low, low_step), (high, high_step) = _quantile(at, cut, n), _quantile(at, n - 1 - cut, n)
     low, high = pair.by_row(low), pair.by_row(high)
 
+    def pulled_in(beyond: Mask, on: Mask) -> Floats:
+        """The cases on a bound share what is left of the cut, and half a case for the bound itself."""
+        return beyond + on * pair.by_row((cut + 0.5 - pair.total(beyond)) / pair.total(on))
+
     def through_bounds(slopes: Floats) -> Floats:
-        below, above = values <= low, values >= high
+        below, above = pulled_in(values < low, values == low), pulled_in(values > high, values == high)
         down, up = (cut > 0) * np.array([low_step * pair.total(slopes * below), high_step * pair.total(slopes * above)])
         return above * pair.by_row(up) - below * pair.by_row(down)
 
@@ -141,8 +146,8 @@ def _bent(pair: Pair, values: Floats, n: Floats, bend: float) -> Scores:
     return Scores(bent, through_bounds)
 
 
-def _z_se(pair: Pair, a: Scores, b: Scores, r: Floats, n: Floats, growth: float) -> Floats:
-    """Of atanh r, from each case's influence; but no less than on normal data, which `growth` describes."""
+def _sandwich(pair: Pair, a: Scores, b: Scores, r: Floats, n: Floats) -> Floats:
+    """n times the variance of atanh r, from each case's influence."""
     influence = np.zeros(len(a.values))
     lengths = [np.sqrt(pair.total(each.values * each.values)) for each in (a, b)]
     for own, other, length in ((a, b, lengths[0]), (b, a, lengths[1])):
@@ -152,5 +157,4 @@ def _z_se(pair: Pair, a: Scores, b: Scores, r: Floats, n: Floats, growth: float)
         slopes *= own.values
         slopes /= 2
         influence += slopes
-    sandwich = (n * pair.total(influence * influence) - pair.total(influence) ** 2) / (1 - r * r) ** 2
-    return np.sqrt(np.fmax(sandwich, 1 + growth * r * r) / (n - 3))  # type: ignore[no-any-return]
+    return (n * pair.total(influence * influence) - pair.total(influence) ** 2) / (1 - r * r) ** 2  # type: ignore[no-any-return]

@@ -30,9 +30,9 @@ sandwich_factor <- function(a, b, bounds_a = function(slopes) 0, bounds_b = boun
   length(a) * sum((influence - mean(influence))^2) / (1 - r^2)^2
 }
 
-# The sandwich, but no less than on normal data.
-resistant_z_se <- function(a, b, r, growth) {
-  sandwich <- sandwich_factor(a$values, b$values, a$bounds, b$bounds)
+# The sandwich times `scale`, but no less than on normal data.
+resistant_z_se <- function(a, b, r, growth, scale = 1) {
+  sandwich <- scale * sandwich_factor(a$values, b$values, a$bounds, b$bounds)
   sqrt(max(sandwich, 1 + growth * r^2) / (length(a$values) - 3))
 }
 
@@ -42,10 +42,17 @@ spacing <- function(v, k) {
   mean(diff(sort(v)[max(k - reach, 1):min(k + reach, length(v))]))
 }
 
-# Allow for a share of the population, unseen, with the opposite trend.
-allow_for_unseen <- function(found, n) {
-  diluted <- found$estimate * (2 * tail_area()^(1 / n) - 1)
-  transform(found, lower = min(lower, diluted), upper = max(upper, diluted))
+# Stretch a margin that leads towards 0 and shrink one that leads away; add any bias to
+# the far end; and allow for a share of the population, unseen, with the opposite trend.
+leaning <- function(found, n, lean = 2, bias = 0) {
+  r <- found$estimate
+  margins <- c(1, -1) * qnorm(tail_area()) * found$z_se
+  plain <- tanh(atanh(r) + margins)
+  margins <- margins * exp(c(1, -1) * lean * plain * abs(plain) / sqrt(n))
+  both <- tanh(atanh(r) + margins + c(min(bias, 0), max(bias, 0)))
+  diluted <- r * (2 * tail_area()^(1 / n) - 1)
+  found[c("lower", "upper")] <- ends(min(both[1], diluted), max(both[2], diluted), -1, 1)
+  found
 }
 
 # A partial correlation has Bonett and Wright's interval.
@@ -55,8 +62,11 @@ spearman_rho <- function(x, y, z) {
   y <- rank(signif(as.numeric(y), 13)) - (length(y) + 1) / 2
   found <- pearson_r(x, y, z, growth = 0.5)
   if (length(z)) return(found)
-  z_se <- sqrt((max(sandwich_factor(x, y), 1) + found$estimate^2 / 2) / (length(x) - 3))
-  allow_for_unseen(correlation(found$estimate, z_se, found$statistic, found$df), length(x))
+  r <- found$estimate
+  n <- length(x)
+  z_se <- sqrt((max(sandwich_factor(x, y), 1) + r^2 / 2) / (n - 3))
+  moran <- 3 * (r - 2 / pi * asin(r)) / (n - 2) / (1 - r^2)
+  leaning(correlation(r, z_se, found$statistic, found$df), n, 4 * n / (n + 50), moran)
 }
 
 # With DeLong's variance and the Mann-Whitney test.
@@ -122,8 +132,8 @@ coefficient <- function(x, y, z) {
   untied <- function(v) choose(n, 2) - sum(choose(table(v), 2))
   sandwich <- n * sum(counts * influence^2) / (untied(x) * untied(y)) /
     (1 - test$estimate^2)^2
-  correlation(test$estimate, sqrt(max(sandwich, 0.437 * widening) / (n - 4)), normal,
-    p = test$p.value)
+  z_se <- sqrt(max(sandwich, 0.437 * widening) / (n - 4))
+  leaning(correlation(test$estimate, z_se, normal, p = test$p.value), n)
 }
 #: winsorized_correlation
 coefficient <- function(x, y, z) {
@@ -131,12 +141,16 @@ coefficient <- function(x, y, z) {
   cut <- floor(trim * length(x))
   scores <- function(v) {
     w <- winsorize(v)
-    moved <- function(slopes, at, k) (cut > 0) * at * sum(slopes[at]) * spacing(v, k)
+    moved <- function(slopes, beyond, on, k) {
+      pulled_in <- beyond + on * (cut + 0.5 - sum(beyond)) / sum(on)
+      (cut > 0) * pulled_in * sum(slopes * pulled_in) * spacing(v, k)
+    }
     list(values = w - mean(w), bounds = function(slopes)
-      moved(slopes, w == max(w), length(v) - cut) - moved(slopes, w == min(w), cut + 1))
+      moved(slopes, v > max(w), v == max(w), length(v) - cut) -
+        moved(slopes, v < min(w), v == min(w), cut + 1))
   }
-  z_se <- resistant_z_se(scores(x), scores(y), test$cor, 5 * trim)
-  correlation(test$cor, z_se, test$test, kept(x) - 2)
+  z_se <- resistant_z_se(scores(x), scores(y), test$cor, 5 * trim, 1 - 3 / length(x))
+  leaning(correlation(test$cor, z_se, test$test, kept(x) - 2), length(x), lean = 1)
 }
 #: percentage_bend
 coefficient <- function(x, y, z) {
@@ -155,7 +169,7 @@ coefficient <- function(x, y, z) {
     })
   }
   z_se <- resistant_z_se(scores(x), scores(y), test$cor, 0.5)
-  allow_for_unseen(correlation(test$cor, z_se, test$test, length(x) - 2), length(x))
+  leaning(correlation(test$cor, z_se, test$test, length(x) - 2), length(x))
 }
 #: biserial polyserial
 coefficient <- function(x, y, z) {
