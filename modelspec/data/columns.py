@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -28,6 +29,24 @@ class Numbers:
 
     def missing(self) -> Mask:
         return np.isnan(self.values)
+
+
+class Indicator(Numbers):
+    """Numbers that are known to be 0 or 1, none missing. They take a byte each until floats are asked for."""
+
+    def __init__(self, marks: Mask, kind: Literal["number", "logical", "date"]) -> None:
+        self.marks = marks
+        vars(self)["kind"] = kind
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.marks.astype(float)
+
+    def __len__(self) -> int:
+        return len(self.marks)
+
+    def take(self, rows: Rows) -> "Indicator":
+        return Indicator(self.marks[rows], self.kind)
 
 
 @frozen

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.data import cells
-from modelspec.data.columns import Column, Numbers, strings
+from modelspec.data.columns import Column, Indicator, Numbers, strings
 from modelspec.data.dataset import Dataset, Reading
 from modelspec.data.settings import FRAME, Origin, Settings
 from modelspec.errors import DataError, SpecError, listing
@@ -71,7 +71,8 @@ def _from_pandas(frame: Any, origin: Origin) -> Dataset:
     blocks = [block.copy(deep=False) for block in manager.blocks]
     block_of, place_in = manager.blknos.tolist(), manager.blklocs.tolist()
     keys = keys.__arrow_array__().to_pylist() if hasattr(keys, "_pa_array") else keys.tolist()
-    names, width = list(map(_name, keys)) if set(map(type, keys)) != {str} else keys, len(keys)
+    names: list[str] = keys if set(map(type, keys)) == {str} else list(map(_name, keys))
+    width = len(names)
     levels = {_name(key): level for level, key in enumerate(index.names) if key is not None and _name(key) not in names}
     names += levels
 
@@ -155,10 +156,12 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
     kind = values.dtype.kind
     if type(values) is not np.ndarray:  # a masked array gives None for what it hides
         return cells.from_objects(name, values.tolist(), origin)
-    if kind in "fb":
-        return Numbers(values.astype(np.float64, copy=False), "logical" if kind == "b" else "number")
-    if kind in "iu" and _fit_floats(values):
-        return Numbers(values.astype(np.float64))
+    if kind == "f":
+        return Numbers(values.astype(np.float64, copy=False))
+    if kind == "b":
+        return Indicator(values.copy(), "logical")
+    if kind in "iu" and (whole := _from_integers(values)) is not None:
+        return whole
     if kind == "M":
         return Numbers((values - _EPOCH) / _DAY, "date")
     if kind == "m":
@@ -173,9 +176,13 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
     return cells.from_objects(name, values.tolist(), origin)
 
 
-def _fit_floats(whole: Any) -> bool:
-    """As `cells.exact`. Mostly none is negative, and then one pass over their bits tells."""
-    return 0 <= int(np.bitwise_or.reduce(whole)) < 2**53 or cells.exact(whole.astype(np.float64))
+def _from_integers(whole: Any) -> Numbers | None:
+    """None if floats would not keep them apart."""
+    most = int(whole.view(whole.dtype.str.replace("i", "u")).max(initial=0))  # as unsigned, a negative one is huge
+    if most == 1:
+        return Indicator(whole.astype(np.int8).view(bool), "number")
+    values = whole.astype(np.float64)
+    return Numbers(values) if most < 2**53 or cells.exact(values) else None
 
 
 def _from_extension(name: str, values: Any, origin: Origin) -> Column | Reading:

@@ -6,8 +6,8 @@ from types import MappingProxyType
 
 import numpy as np
 
-from modelspec.arrays import Floats, Mask
-from modelspec.data.columns import Labels, Numbers, as_labels, cross
+from modelspec.arrays import Mask
+from modelspec.data.columns import Indicator, Labels, Numbers, as_labels, cross
 from modelspec.design.evaluate import evaluate
 from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.functions.arithmetic import concatenate
@@ -131,7 +131,7 @@ def _complete(
         return int(np.nan_to_num(scope.counts[rows], nan=1).clip(0, 2**53).sum())  # wild counts are refused later
 
     for label, value in values.items():
-        if value.codes.min(initial=0) >= 0 if isinstance(value, Labels) else _all_finite(value.values):
+        if _is_sound(value):
             continue
         _refuse_infinite(nodes[label], value, kept)
         gaps = value.missing() if kept is None else value.missing() & kept
@@ -149,9 +149,11 @@ def _complete(
     return kept, dropped, missing, tuple(notes)
 
 
-def _all_finite(values: Floats) -> bool:
-    # One fast pass: a NaN or an infinity spoils the sum of squares.
-    return bool(np.vdot(values, values) < 1e300)
+def _is_sound(value: Value) -> bool:
+    """In one fast pass: a NaN or an infinity spoils the sum of squares."""
+    if isinstance(value, Labels):
+        return bool(value.codes.min(initial=0) >= 0)
+    return isinstance(value, Indicator) or bool(np.vdot(value.values, value.values) < 1e300)
 
 
 def _refuse_infinite(node: Node, value: Value, kept: Mask | None) -> None:

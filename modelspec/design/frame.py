@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from modelspec import limits
-from modelspec.arrays import Floats, Ints, Rows
-from modelspec.data.columns import Labels, Numbers, label_of
+from modelspec.arrays import Floats, Ints, Mask, Rows
+from modelspec.data.columns import Indicator, Labels, Numbers, label_of
 from modelspec.design.scope import Scope, Value
 from modelspec.numerics.order import rows_by_cell
 from modelspec.results.blocks import Strata
@@ -48,7 +48,17 @@ class Variable:
     @cached_property
     def codes(self) -> Ints:
         """Each row's place in `levels`. Not for a numeric variable."""
-        return self.column.codes if isinstance(self.column, Labels) else self.column.values.astype(np.intp)
+        if isinstance(self.column, Labels):
+            return self.column.codes
+        return (self.column.marks if isinstance(self.column, Indicator) else self.column.values).astype(np.intp)
+
+    @property
+    def later(self) -> Mask:
+        """Of a binary variable, the rows at its second level."""
+        column = self.column
+        if isinstance(column, Indicator):
+            return column.marks
+        return (column.codes if isinstance(column, Labels) else column.values) > 0
 
     @property
     def levels(self) -> tuple[str, ...]:

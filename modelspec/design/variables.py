@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.data.columns import Labels, Numbers, as_labels
+from modelspec.data.columns import Indicator, Labels, Numbers, as_labels
 from modelspec.design.evaluate import evaluate
 from modelspec.design.frame import Kind, Variable, is_binary
 from modelspec.design.scope import Scope, Value, column, numbers
@@ -58,7 +58,9 @@ def classify(node: Node, kept: Value, whole: Value, response: bool = False) -> V
             used = kept  # none of 25 is still a proportion
         many = Kind.ORDERED if used.kind == "ordered" else Kind.FACTOR
         return Variable(node, Kind.BINARY if len(used.levels) == 2 else many, used)
-    binary = isinstance(whole, Numbers) and (whole.kind == "logical" or is_binary(whole.values))
+    binary = isinstance(whole, Numbers) and (
+        isinstance(whole, Indicator) or whole.kind == "logical" or is_binary(whole.values)
+    )
     return Variable(node, Kind.BINARY if binary and not (response and is_arithmetic(node)) else Kind.NUMERIC, kept)
 
 

@@ -59,15 +59,19 @@ def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
 
 
 def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats | None = None) -> Moments:
-    """Two passes: `cells` holds each value's place in a flattened array of this shape."""
-    size = shape[0] * shape[1]
+    """`cells` holds each value's place in a flattened array of this shape."""
+    found = np.array(two_passes(values, cells, shape[0] * shape[1], counts)).reshape(4, *shape)
+    return Moments(found[0], found[1], found[2], found[3])
+
+
+def two_passes(values: Floats, cells: Any = None, size: int = 1, counts: Floats | None = None) -> tuple[Any, ...]:
+    """The fields of `Moments` for so many cells. Those of one cell are floats."""
     total, n = _sums(values, None, cells, size, counts)
     divisor = n + (n == 0)
     rough = total / divisor
     lost, squares = _sums(values, rough, cells, size, counts)
     residue = lost / divisor
-    found = np.array([n, rough, residue, abs(squares - lost * residue)]).reshape(4, *shape)
-    return Moments(found[0], found[1], found[2], found[3])
+    return n, rough, residue, abs(squares - lost * residue)
 
 
 def _sums(values: Floats, centres: Any, cells: Ints, size: int, counts: Floats | None) -> tuple[Any, Any]:

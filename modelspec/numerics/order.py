@@ -1,14 +1,17 @@
 """Order statistics by cell, and the trimmed and Winsorized moments that follow from them."""
 
-from dataclasses import astuple
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
-from modelspec.numerics.moments import Moments, moments
+from modelspec.numerics.moments import Moments, moments, two_passes
 from modelspec.values import frozen
+
+# Hyndman and Fan's (1996) continuous types put the k-th of n values at (k - a) / (n + 1 - a - b).
+_POSITIONS = {4: (0, 1), 5: (1 / 2, 1 / 2), 6: (0, 0), 7: (1, 1), 8: (1 / 3, 1 / 3), 9: (3 / 8, 3 / 8)}
 
 
 @frozen
@@ -26,13 +29,13 @@ class Sorted:
         return _cells(self.n.ravel().astype(np.intp)) if self.known_cells is None else self.known_cells
 
     @property
-    def is_long(self) -> bool:
+    def is_few(self) -> bool:
         """Whether a call for each cell costs less than a pass that looks up each value's cell."""
-        return self.counts is None and bool(self.n.min() > 2_000)
+        return self.counts is None and self.n.size <= max(2, len(self.values) // 2_000)
 
     def count_under(self, value: float) -> Floats:
         """The cases of each cell that are less than this."""
-        if self.is_long:
+        if self.is_few:
             return np.reshape([float(part.searchsorted(value)) for part in self.by_cell()], self.n.shape)
         under = (self.values < value) * (1.0 if self.counts is None else self.counts)
         return np.bincount(self.cells, under, self.n.size).astype(float).reshape(self.n.shape)
@@ -44,16 +47,27 @@ class Sorted:
             place = np.searchsorted(self.counts.cumsum(), place, "right")
         return np.where(self.n > 0, self.values.take(place.astype(np.intp), mode="clip"), np.nan)
 
-    def quantile(self, share: float | Floats) -> Floats:
-        """R's default, type 7."""
-        rank = (self.n - 1) * share
-        below, above = self.at(np.array([np.floor(rank), np.ceil(rank)]))
-        return below + rank % 1 * (above - below)  # type: ignore[no-any-return]
+    def quantile(self, shares: Any, kind: int = 7) -> Floats:
+        """R's nine types. Leading axes of `shares` ask for several."""
+        if kind in _POSITIONS:
+            a, b = _POSITIONS[kind]
+            place = a + shares * (self.n + (1 - a - b))
+        else:
+            place = self.n * shares - (0.5 if kind == 3 else 0)
+        whole = np.floor(place + (fuzz := 1e-15 * place))
+        part = place - whole
+        part *= part > fuzz
+        below, above = self.at(np.array([whole - 1, whole]))
+        if kind in _POSITIONS:
+            return below + part * (above - below)  # type: ignore[no-any-return]
+        part = np.where(part > 0, 1, {1: 0, 2: 0.5, 3: whole % 2}[kind])
+        return np.where(part == 1, above, below + part * (above - below))  # type: ignore[no-any-return]
 
     def by_cell(self) -> list[Floats]:
         """The values of each cell, one for each case."""
         values = self.values if self.counts is None else np.repeat(self.values, self.counts.astype(np.intp))
-        return np.split(values, self.n.cumsum()[:-1].astype(np.intp))
+        ends = [0, *accumulate(map(int, self.n.ravel().tolist()))]
+        return [values[start:end] for start, end in pairwise(ends)]
 
 
 def _cells(sizes: Ints) -> Ints:
@@ -115,14 +129,30 @@ def winsorize(values: Floats, cells: Ints, sample: Sorted, share: float) -> Floa
 
 def trim(sample: Sorted, share: float) -> Trimmed:
     """Cut g values from each end of each cell."""
+    if sample.is_few and all(map(len, parts := sample.by_cell())):
+        found = np.array([_trim_one(part, share) for part in parts]).T.reshape(6, *sample.n.shape)
+        return Trimmed(found[0], found[1], Moments(found[2], found[3], found[4], found[5]))
     cut = cut_from(sample.n, share)
     low, high = sample.at(np.array([cut, sample.n - 1 - cut]))
-    if sample.is_long:
-        parts = zip(sample.by_cell(), low.flat, high.flat, strict=True)
-        each = [astuple(moments(part.clip(*ends), np.zeros(0, np.intp), (1, 1))) for part, *ends in parts]
-        winsorized = Moments(*np.transpose(each).reshape(4, *sample.n.shape))
-    else:
-        pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
-        winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
-    kept, centre = sample.n - 2 * cut, winsorized.mean
-    return Trimmed(centre - cut * ((low - centre) + (high - centre)) / kept, kept, winsorized)
+    pulled_in = sample.values.clip(low.take(sample.cells), high.take(sample.cells))
+    winsorized = moments(pulled_in, sample.cells, (len(sample.n), sample.n.shape[1]), sample.counts)
+    return Trimmed(*_without_ends(winsorized.mean, sample.n, cut, low, high), winsorized)
+
+
+def _trim_one(ascending: Floats, share: float) -> tuple[float, ...]:
+    cut = int(share * len(ascending))
+    low, high = ascending.item(cut), ascending.item(-1 - cut)
+    n, rough, residue, squares = two_passes(ascending.clip(low, high))
+    return *_without_ends(rough + residue, n, cut, low, high), n, rough, residue, squares
+
+
+def _without_ends(winsorized_mean: Any, n: Any, cut: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    """The trimmed mean, and how many values it keeps."""
+    kept = n - 2 * cut
+    return winsorized_mean - cut * ((low - winsorized_mean) + (high - winsorized_mean)) / kept, kept
+
+
+def median(values: Floats) -> float:
+    """Of a vector without gaps. On a hundred values, `np.median` takes ten times as long."""
+    ascending = np.sort(values)
+    return (ascending.item((len(values) - 1) // 2) + ascending.item(len(values) // 2)) / 2

@@ -5,6 +5,7 @@ the seed and its range alone: batches can be of any size, and run in any order o
 """
 
 from collections.abc import Callable
+from itertools import accumulate
 from math import comb
 
 import numpy as np
@@ -59,11 +60,11 @@ def cases(seed: int, draws: range, sizes: Ints, n: Ints | None = None) -> Ints:
     Each keeps its own stretch of columns.
     """
     n = sizes if n is None else n
-    drawn = keys(seed, draws, int(n.sum())).astype(np.int64)
-    drawn *= sizes[0] if len(sizes) == 1 else np.repeat(sizes, n)
+    alike = len(set(sizes.tolist())) == 1
+    drawn = np.multiply(keys(seed, draws, int(n.sum())), sizes[0] if alike else sizes.repeat(n), dtype=np.int64)
     drawn >>= 32
     if len(sizes) > 1:
-        drawn += np.repeat(sizes.cumsum() - sizes, n)
+        drawn += (sizes.cumsum() - sizes).repeat(n)
     return drawn
 
 
@@ -74,8 +75,14 @@ def tallies(rows: Ints, n: int) -> Floats:
 
 
 def by_group(rows: Ints, sizes: Ints) -> list[Ints]:
-    """Each group's columns of a batch. The jackknife shortens a group, so they are told by what they hold."""
-    return np.split(rows, [int((rows[0] < end).sum()) for end in sizes.cumsum()[:-1]], axis=1)
+    """Each group's columns of a batch."""
+    return [rows[:, columns] for columns in group_columns(rows, sizes)]
+
+
+def group_columns(rows: Ints, sizes: Ints) -> list[slice]:
+    """The jackknife shortens a group, so they are told by what they hold."""
+    ends = [0, *(np.count_nonzero(rows[0] < end) for end in accumulate(sizes.tolist()))]
+    return list(map(slice, ends, ends[1:]))
 
 
 def signs(seed: int, draws: range, width: int) -> Floats:

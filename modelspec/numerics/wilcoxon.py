@@ -1,7 +1,8 @@
 """The null distributions of Wilcoxon's two statistics, and the order statistics of pairs that invert them."""
 
+from bisect import bisect_left
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -145,7 +146,16 @@ class _Band(NamedTuple):
         ends = trial.select(wanted)[place].reshape(-1, 2)
         if ends.min() == ends.max():
             return self._narrow(ranks, *ends[0])
-        return np.concatenate([self._narrow(run, *each) for run, each in zip(runs, ends, strict=True)])
+        return np.concatenate([self._narrow_last_rows(run, *each) for run, each in zip(runs, ends, strict=True)])
+
+    def _narrow_last_rows(self, ranks: Ints, least: float, most: float) -> Floats:
+        """The rows' least candidates fall. Rows with none up to `most`, which are half of Walsh's, are passed over."""
+        a, b, low, high = self
+        first = bisect_left(range(len(a)), True, key=lambda row: b[low[row]] - a[row] <= most)
+        rest = _Band(a[first:], b, low[first:], high[first:])
+        if rest.high.sum() - rest.low.sum() > ranks[-1] and (found := rest._narrow(ranks, least, most))[-1] <= most:
+            return found
+        return self._narrow(ranks, least, most)
 
     def _sorted(self, lengths: Ints, places: Ints | None = None) -> Floats:
         """All candidates, or those at these places."""
@@ -154,19 +164,21 @@ class _Band(NamedTuple):
         places = np.arange(ends[-1]) if places is None else places
         return np.sort(self.b.take((self.high - ends).take(rows) + places) - self.a.take(rows))
 
-    def _advance(self, start: Ints, to: Floats, side: Literal["left", "right"]) -> Ints:
-        """Each row's place of a value in b, from `start` on. Rows that are there already need no search."""
-        moving = self.b.take(start, mode="clip") <= to
-        rows = slice(None) if np.count_nonzero(moving) > 0.7 * len(to) else np.flatnonzero(moving)
-        places = start.copy()
-        places[rows] = self.b.searchsorted(to[rows], side)
-        return places.clip(start, self.high, out=places)
+    def _advance(self, start: Ints, to: Floats) -> Ints:
+        """Each row's place of a value in b, from `start` on. Most are within a step of it, and need no search."""
+        places = start + (self.b.take(start, mode="clip") <= to)
+        rows = np.flatnonzero(self.b.take(places, mode="clip") <= to)
+        places[rows] = self.b.searchsorted(to.take(rows), "right")
+        return self._kept_from(start, places)
+
+    def _kept_from(self, start: Ints, places: Ints) -> Ints:
+        return np.minimum(np.maximum(places, start, out=places), self.high, out=places)
 
     def _narrow(self, ranks: Ints, least: float, most: float) -> Floats:
         a, b, low, high = self
         slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
-        left = self._advance(low, a + least - slack, "left")
-        right = self._advance(left, a + most + slack, "right")
+        left = self._kept_from(low, b.searchsorted(a + least - slack))
+        right = self._advance(left, a + most + slack)
         start, under, through, total = (int(each.sum()) for each in (low, left, right, high))
         under, through, total = under - start, through - start, total - start
         if least < most and through - under == total:  # a few tied values: take the first off

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelspec.numerics.description import median_deviation, mode, quantile, sort_weighted, summarise
+from modelspec.numerics.description import summarise
 from modelspec.numerics.order import sort_within, trim
+from modelspec.numerics.sorted_description import commonest, median_deviation, sort_weighted
 
 TYPES = ["inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf"]
 TYPES += ["hazen", "weibull", "linear", "median_unbiased", "normal_unbiased"]
@@ -22,7 +23,7 @@ def grouped(rows, cells, seed=0):
 def test_quantiles_at_every_small_size(kind):
     cells = np.repeat(np.arange(13), np.arange(1, 14))
     x, shares = np.random.default_rng(kind).normal(size=len(cells)), np.array([0.25, 0.5, 0.75])
-    found = quantile(sort_within(x, cells, (13, 1)), shares[:, None, None], kind)
+    found = sort_within(x, cells, (13, 1)).quantile(shares[:, None, None], kind)
     wanted = [np.quantile(x[cells == cell], shares, method=TYPES[kind - 1]) for cell in range(13)]
     np.testing.assert_allclose(found[..., 0].T, wanted)
 
@@ -31,14 +32,14 @@ def test_quantiles_at_every_small_size(kind):
 def test_mad_and_mode(rows, size):
     x, cells = grouped(rows, size)
     sample, parts = sort_within(x, cells, (size, 1)), [x[cells == cell] for cell in range(size)]
-    mad = median_deviation(sample, quantile(sample, 0.5))
+    mad = median_deviation(sample, sample.quantile(0.5))
     np.testing.assert_allclose(mad[:, 0], [stats.median_abs_deviation(part) for part in parts], atol=1e-14)
     wanted = [value if count > 1 else np.nan for value, count in map(stats.mode, parts)]
-    np.testing.assert_array_equal(mode(sample)[0][:, 0], wanted)
+    np.testing.assert_array_equal(commonest(sample)[0][:, 0], wanted)
 
 
 def test_values_that_differ_by_rounding_are_one_mode():
-    found, modes = mode(sort_within(np.array([0.1, 0.3, 0.1 + 0.2, 0.5]), np.zeros(4, int), (1, 1)))
+    found, modes = commonest(sort_within(np.array([0.1, 0.3, 0.1 + 0.2, 0.5]), np.zeros(4, int), (1, 1)))
     assert (found.item(), modes.item()) == (0.3, 1)
 
 
@@ -66,5 +67,5 @@ def test_whole_weights_give_the_quantiles_and_trimmed_mean_of_the_rows_written_o
     sample, long = sort_weighted(x, cells, np.array([40.0]), weights * 0.37), np.repeat(x, weights)
     for kind in (1, 2):
         for share in (0.25, 0.5, 0.75):
-            assert quantile(sample, share, kind).item() == np.quantile(long, share, method=TYPES[kind - 1])
+            assert sample.quantile(share, kind).item() == np.quantile(long, share, method=TYPES[kind - 1])
     assert trim(sample, 0.2).mean.item() == pytest.approx(stats.trim_mean(long, 0.2))

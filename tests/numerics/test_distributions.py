@@ -73,7 +73,7 @@ def test_standard_errors_by_moments_match_the_spread_of_estimates():
     ids=str,
 )
 def test_anderson_darling_meets_the_tables(law, critical):
-    assert goodness.anderson_darling_p(law, critical) == pytest.approx(0.05, abs=0.002)
+    assert goodness.anderson_darling_p(goodness.scores_of(law), critical) == pytest.approx(0.05, abs=0.002)
 
 
 @pytest.mark.parametrize("statistic", [0.05, 0.5, 0.875, 2, 9])
@@ -97,9 +97,9 @@ def test_a_true_family_is_rejected_one_time_in_ten(place):
         best = law.by_likelihood(sample := Sample.of(x))
         sample = goodness.interior(best, sample)
         if law.support.whole:
-            p.append(goodness.pearson(best, goodness.classify(best, sample)).p)
+            p.append(goodness.pearson(best, goodness.scores_of(best), goodness.classify(best, sample)).p)
         else:
-            p.append(goodness.anderson_darling_p(best, goodness.distances(best, sample)[1]))
+            p.append(goodness.anderson_darling_p(goodness.scores_of(best), goodness.distances(best, sample)[1]))
     assert np.mean(np.array(p) < 0.1) == pytest.approx(0.1, abs=0.04)  # three standard errors
 
 
@@ -107,5 +107,5 @@ def test_pearsons_test_keeps_its_level_on_few_classes():
     p = []
     for x in np.random.default_rng(1).normal(size=(2000, 24)):  # four classes: the plain p rejects 18%
         best = LAWS["normal"].by_likelihood(sample := Sample.of(x))
-        p.append(goodness.pearson(best, goodness.classify(best, sample)).p)
+        p.append(goodness.pearson(best, goodness.scores_of(best), goodness.classify(best, sample)).p)
     assert np.mean(np.array(p) < 0.1) == pytest.approx(0.1, abs=0.02)  # three standard errors

@@ -66,9 +66,14 @@ class Crosstab(Shape):
 def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
     *groups, response = filter(None, [*frame.predictors, frame.response])
     size = shape[0] * shape[1]
-    if size == 1 and frame.trials is None and frame.counts is None and response.kind is Kind.BINARY:
-        events = response.values.sum()
-        return np.array([[[frame.size - events, events]]])
+    if size <= 2 and shape[0] == 1 and response.kind is Kind.BINARY and frame.trials is frame.counts is None:
+        # So few cells are counted faster by masks than by a scatter.
+        event, n = response.later, frame.size
+        k = np.count_nonzero(event)
+        if size == 1:
+            return np.array([[[n - k, k]]], dtype=float)
+        m, j = np.count_nonzero(later := groups[0].later), np.count_nonzero(later & event)
+        return np.array([[[n - m - k + j, k - j], [m - j, j]]], dtype=float)
     if size == 1 and frame.trials is None:
         return np.bincount(response.codes, frame.counts, shape[2]).astype(float).reshape(shape)
     cells = frame.cells(groups[0].codes, shape[1]) if groups else frame.cells()

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from modelspec.arrays import Floats, Ints
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.operators import snapped
 from modelspec.errors import DataError
@@ -56,7 +56,8 @@ def _less(values: Floats, null: float) -> Floats:
 
 
 def _tie_sum(ascending: Floats) -> float:
-    return _cubes(np.diff(_run_ends(ascending), prepend=-1).astype(float))
+    ends = _run_ends(ascending)
+    return 0.0 if len(ends) == len(ascending) else _cubes(np.diff(ends, prepend=-1).astype(float))
 
 
 def _cubes(sizes: Floats) -> float:
@@ -70,13 +71,27 @@ def _run_ends(ascending: Floats) -> Ints:
     return np.flatnonzero(last)
 
 
+def _merge(first: Floats, second: Floats) -> tuple[Mask, Ints]:
+    """Of two ascending samples put in one order: the places of the second, and the last of each run of ties."""
+    pooled = np.concatenate([first, second])
+    order = pooled.argsort(kind="stable")  # merges the two in one pass
+    return order >= len(first), _run_ends(pooled.take(order))
+
+
+def _rank_sum(first: Floats, second: Floats) -> tuple[float, float]:
+    """The sum of the second sample's midranks among both, and the tie correction."""
+    later, ends = _merge(first, second)
+    if len(ends) == len(later):
+        return float(later.nonzero()[0].sum() + len(second)), 0.0
+    sizes = np.diff(ends, prepend=-1).astype(float)
+    return float(np.diff(later.cumsum().take(ends), prepend=0) @ (ends + 1.5 - sizes / 2)), _cubes(sizes)
+
+
 def _merged(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """How many of each of two ascending samples lie in each run of ties, and how many up to its end: (2, runs)."""
-    pooled = np.concatenate([first, second])
-    order = np.argsort(pooled, kind="stable")  # merges the two in one pass
-    ends = _run_ends(pooled.take(order))
+    later, ends = _merge(first, second)
     through = np.zeros((2, len(ends) + 1))
-    through[1, 1:] = (order >= len(first)).cumsum().take(ends)
+    through[1, 1:] = later.cumsum().take(ends)
     through[0, 1:] = ends + 1 - through[1, 1:]
     return through[:, 1:] - through[:, :-1], through[:, 1:]
 
@@ -106,9 +121,9 @@ def signed_rank(
     sample.check(least=2)
     (values,), share = sample.groups, tail(ci, alternative)
     signed = _less(values, null)
-    counts, through = _merged(-signed[signed < -NOISE * abs(null)][::-1], signed[signed > NOISE * abs(null)])
-    sizes = counts[0] + counts[1]
-    n, v, ties = int(sizes.sum()), float(counts[1] @ (through[0] + through[1] - (sizes - 1) / 2)), _cubes(sizes)
+    noise = NOISE * abs(null)
+    negative, positive = -signed[: signed.searchsorted(-noise)][::-1], signed[signed.searchsorted(noise, "right") :]
+    n, (v, ties) = len(negative) + len(positive), _rank_sum(negative, positive)
     exact = n == len(values) < wilcoxon.EXACT_BELOW and not ties
     p = p_value(*wilcoxon.signed_rank(n, ties, exact).tails(v), alternative)
 

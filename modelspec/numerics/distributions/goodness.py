@@ -1,6 +1,7 @@
 """Tests of whether a sample comes from a family, given its member of greatest likelihood."""
 
 from functools import cache
+from math import copysign, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from modelspec.numerics.normality import Outcome, classes
 
 _LEAST_EXPECTED = 5
 _COMPONENTS = 20  # of Anderson-Darling's statistic; the rest are as good as constant
+_WEIGHTS = 1 / (np.arange(1.0, _COMPONENTS + 1) * np.arange(2, _COMPONENTS + 2))
 
 
 class Classes(NamedTuple):
@@ -55,53 +57,61 @@ def _quadrature() -> tuple[Floats, Floats, Floats]:
     return p, roots, np.sqrt(2 * order + 1) * special.eval_legendre(order, 2 * p - 1) * roots
 
 
-def _neighbours(law: Law) -> list[tuple[Law, Law]]:
-    """For each parameter, the members a small step above and below."""
+class Scores(NamedTuple):
+    """What a case tells of a continuous law's parameters, which both tests must allow for."""
+
+    neighbours: list[tuple[Law, Law]]  # for each parameter, the members a small step above and below
+    basis: Floats  # orthonormal, at the points of the quadrature
+    whitening: Floats  # from differences between neighbours to coordinates of unit information
+
+
+def scores_of(law: Law) -> Scores | None:
+    """None where the parameters are the ends of the support, or the law is discrete."""
+    if not law.regular or law.support.whole:
+        return None
+    p, roots, _ = _quadrature()
     theta, free = law.theta, np.array([name in law.free for name in law.parameters])
     steps = np.diag(1e-5 * np.where(free, theta[~free][0], theta))  # a location moves by the scale that follows it
-    return [(type(law)(*theta + h), type(law)(*theta - h)) for h in steps]
+    neighbours, x = [(type(law)(*theta + h), type(law)(*theta - h)) for h in steps], law.quantile(p)
+    scores = np.array([up.log_density(x) - down.log_density(x) for up, down in neighbours])
+    axes, sizes, basis = np.linalg.svd(np.where(np.isfinite(scores), scores, 0) * roots, full_matrices=False)
+    return Scores(neighbours, basis.T, (axes / np.maximum(sizes, 1e-100)).T)
 
 
-def anderson_darling_weights(law: Law) -> Floats:
+def anderson_darling_weights(scores: Scores | None) -> Floats:
     """In large samples A squared is a sum of chi-squared variables on 1 df with these weights.
 
     With nothing estimated they are 1 / (j (j + 1)). Estimation takes from each component the part that the scores
     explain (Durbin, Knott and Taylor, 1975).
     """
-    p, roots, legendre = _quadrature()
-    order = np.arange(1, _COMPONENTS + 1)
-    weights = 1 / (order * (order + 1.0))
-    if not law.regular:
-        return weights
-    x = law.quantile(p)
-    scores = np.array([up.log_density(x) - down.log_density(x) for up, down in _neighbours(law)])
-    basis = np.linalg.qr((np.where(np.isfinite(scores), scores, 0) * roots).T)[0]
-    explained = np.sqrt(weights)[:, None] * (legendre @ basis)
-    return np.linalg.eigvalsh(np.diag(weights) - explained @ explained.T).clip(0)
+    if scores is None:
+        return _WEIGHTS
+    explained = np.sqrt(_WEIGHTS)[:, None] * (_quadrature()[2] @ scores.basis)
+    return np.maximum(np.linalg.eigvalsh(np.diag(_WEIGHTS) - explained @ explained.T), 0)  # type: ignore[no-any-return]
 
 
 def chi_squared_sum_p(statistic: float, weights: Floats) -> float:
     """The upper tail of a weighted sum of chi-squared variables on 1 df, by Kuonen's (1999) saddlepoint."""
     if statistic <= 1e-3 * weights.sum():
         return 1.0
-    top = weights.max()
+    top, statistic, doubled = float(weights.max()), float(statistic), 2 * weights
     point = (1 - top / statistic) / (2 * top)  # from above, where Newton's method cannot overshoot
     for _ in range(50):
-        tilted = weights / (1 - 2 * point * weights)
-        mean, variance = tilted.sum(), 2 * tilted @ tilted
+        tilted = weights / (1 - point * doubled)
+        mean, variance = float(tilted.sum()), 2 * float(tilted.dot(tilted))
         if abs(mean - statistic) < 1e-10 * statistic:
             break
         point -= (mean - statistic) / variance * mean / statistic
-    w = np.sign(point) * np.sqrt(max(2 * point * mean + np.log1p(-2 * point * weights).sum(), 0))
+    w = copysign(sqrt(max(2 * point * mean + np.log1p(-point * doubled).sum(), 0)), point)
     if abs(w) < 1e-4:  # at the mean the formula is 0 / 0, and this is its limit
         return float(special.ndtr(-8 * (weights**3).sum() / (6 * variance**1.5)))
     return float(special.ndtr(-w - np.log(point * np.sqrt(variance) / w) / w))
 
 
-def anderson_darling_p(law: Law, statistic: float) -> float:
+def anderson_darling_p(scores: Scores | None, statistic: float) -> float:
     if statistic != statistic:
         return np.nan
-    return chi_squared_sum_p(statistic - 1 / (_COMPONENTS + 1), anderson_darling_weights(law))
+    return chi_squared_sum_p(statistic - 1 / (_COMPONENTS + 1), anderson_darling_weights(scores))
 
 
 def simulated_p(law: Law, sample: Sample, draws: int, random: np.random.Generator) -> Floats:
@@ -132,19 +142,23 @@ def classify(law: Law, sample: Sample) -> Classes:
         if share - last >= enough and 1 - share >= enough:
             kept.append(place)
             last = share
-    observed = sample.cumulative[np.searchsorted(sample.values, edges[kept], "right")]
-    return Classes(edges[kept], np.diff([0, *observed, n]), n * np.diff([0, *below[kept], 1]))
+    edges, through = edges[kept], np.zeros((2, len(kept) + 2))
+    through[:, 1:-1], through[:, -1] = (
+        (sample.cumulative[sample.values.searchsorted(edges, "right")], n * below[kept]),
+        n,
+    )
+    return Classes(edges, *(through[:, 1:] - through[:, :-1]))
 
 
-def _grouped_information(law: Law, edges: Floats) -> Floats:
-    """What the counts between these edges tell of the parameters, in units of their steps."""
-    shares = np.diff(law.below(edges), prepend=0, append=1)
-    slopes = np.diff([up.below(edges) - down.below(edges) for up, down in _neighbours(law)], prepend=0, append=0)
-    scores = slopes[:, shares > 1e-12] / np.sqrt(shares[shares > 1e-12])
-    return scores @ scores.T  # type: ignore[no-any-return]
+def _lost(scores: Scores, grouped: Classes) -> Floats:
+    """The shares of the information on the parameters that the counts of these classes lack."""
+    slopes = np.zeros((len(scores.neighbours), len(grouped.edges) + 2))
+    slopes[:, 1:-1] = [up.below(grouped.edges) - down.below(grouped.edges) for up, down in scores.neighbours]
+    kept = scores.whitening @ (slopes[:, 1:] - slopes[:, :-1]) / np.sqrt(grouped.expected / grouped.expected.sum())
+    return np.fmax(1 - np.linalg.eigvalsh(kept @ kept.T), 0)  # type: ignore[no-any-return]
 
 
-def pearson(law: Law, grouped: Classes) -> Outcome:
+def pearson(law: Law, scores: Scores | None, grouped: Classes) -> Outcome:
     """Each parameter costs a degree of freedom, but for the ends of a support, which are found too closely to.
 
     The estimates come from the values and not from the classes, so part of each comes back: the share of the
@@ -155,9 +169,6 @@ def pearson(law: Law, grouped: Classes) -> Outcome:
         return Outcome()
     statistic = float((np.square(grouped.observed - grouped.expected) / grouped.expected).sum())
     p = float(special.chdtrc(df, statistic))
-    if law.regular and not law.support.whole:
-        fine = np.union1d(grouped.edges, law.quantile(special.ndtr(np.linspace(-5, 5, 201))))
-        kept = np.linalg.lstsq(_grouped_information(law, fine), _grouped_information(law, grouped.edges))[0]
-        lost = np.nan_to_num(1 - np.linalg.eigvals(kept).real).clip(0, 1)
-        p = max(p, chi_squared_sum_p(statistic, np.concatenate([np.ones(df), lost])))
+    if scores:
+        p = max(p, chi_squared_sum_p(statistic, np.concatenate([np.ones(df), _lost(scores, grouped)])))
     return Outcome(statistic, p, df)

@@ -153,8 +153,10 @@ class Gamma(Law):
         gap = sample.average(ratio - 1 - np.log(ratio))
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         for _ in range(6):
-            _, slope, curvature = _stirling(shape)
+            before, (_, slope, curvature) = shape, _stirling(shape)
             shape = 1 / (1 / shape + (slope - gap) / (shape**2 * curvature))
+            if abs(shape - before) < 1e-9 * shape:  # the next step would be its square
+                break
         return cls(shape, shape / sample.mean)
 
     def likelihood_se(self, sample: Sample) -> Any:

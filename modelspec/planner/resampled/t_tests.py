@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
-from modelspec.numerics.resampling import Keys, Statistic, by_group
+from modelspec.numerics.resampling import Keys, Statistic, group_columns
 
 POOLS = {"one_sample_t": False, "paired_t": False, "welch_t": False, "student_t": True}  # whether each pools variances
 
@@ -28,8 +28,9 @@ def resampled(y: Floats, sizes: Ints, pooled: bool, with_se: bool) -> Statistic:
     deviations, signs = y - np.repeat(centres, sizes), np.array([-1, 1])[-len(sizes) :]
 
     def statistic(rows: Ints) -> Floats:
-        groups = [deviations.take(part, mode="clip") for part in by_group(rows, sizes)]
-        n, totals = np.array([[float(g.shape[1])] for g in groups]), np.array([g.sum(axis=1) for g in groups])
+        drawn = deviations.take(rows, mode="clip")
+        groups = [drawn[:, columns] for columns in group_columns(rows, sizes)]
+        n, totals = np.array([[float(g.shape[1])] for g in groups]), np.array([np.einsum("ij->i", g) for g in groups])
         estimate = signs @ centres + signs @ (totals / n)
         if not with_se:
             return estimate[:, None]  # type: ignore[no-any-return]

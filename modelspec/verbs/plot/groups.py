@@ -9,8 +9,9 @@ import numpy as np
 from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Variable
 from modelspec.methods.subjects import within_factors
-from modelspec.numerics import description, location
+from modelspec.numerics import location
 from modelspec.numerics.order import cut_from, sort_within, trim
+from modelspec.numerics.sorted_description import sort_weighted
 from modelspec.numerics.tails import t_critical
 from modelspec.planner.analysis import Analysis
 from modelspec.planner.plan import Plan
@@ -194,10 +195,8 @@ def _ranked(title: str, part: Frame) -> Panel:
     n = np.bincount(by.codes, part.counts, len(by.levels)).astype(float)
     order = sort_within(part.y, by.codes, (len(n), 1), part.counts)
     if part.weights is not None:
-        order = description.sort_weighted(
-            part.y, by.codes, n, part.weights * (1 if part.counts is None else part.counts)
-        )
-    median, first, third = description.quantile(order, np.reshape([0.5, 0.25, 0.75], (3, 1, 1)))[:, n > 0, 0]
+        order = sort_weighted(part.y, by.codes, n, part.weights * (1 if part.counts is None else part.counts))
+    median, first, third = order.quantile(np.reshape([0.5, 0.25, 0.75], (3, 1, 1)))[:, n > 0, 0]
     axis = replace(axis_of(response(part)), label=f"{name_of(response(part))}: median and quartiles")
     panel = forest([level for level, size in zip(by.levels, n, strict=True) if size], median, first, third, axis)
     return replace(panel, y=replace(panel.y, label=name_of(by) + ", ranked" * (not panel.y.levels)), title=title)

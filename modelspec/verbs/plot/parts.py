@@ -11,9 +11,9 @@ from modelspec.arrays import Floats, Ints
 from modelspec.data.columns import Labels, Numbers, as_labels, cross
 from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.scope import column
-from modelspec.numerics import description
 from modelspec.numerics.distributions import Sample
 from modelspec.numerics.order import Sorted
+from modelspec.numerics.sorted_description import Weighted
 from modelspec.render.numbers import percent
 from modelspec.render.plots.charts import Axis
 from modelspec.results.blocks import Strata
@@ -64,12 +64,12 @@ class Values:
     @cached_property
     def sorted(self) -> Sorted:
         values, counts = self.sample.values, self.sample.counts
-        order = Sorted if self.weights is None else description.Weighted
+        order = Sorted if self.weights is None else Weighted
         return order(values, np.zeros(len(values), dtype=np.intp), counts, np.array([[self.n]]))
 
     def quantile(self, *shares: float) -> Floats:
         """As `describe` has them."""
-        return description.quantile(self.sorted, np.reshape(shares, (-1, 1, 1))).ravel()
+        return self.sorted.quantile(np.reshape(shares, (-1, 1, 1))).ravel()
 
     @property
     def sd(self) -> float:

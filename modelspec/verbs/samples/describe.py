@@ -16,6 +16,7 @@ from modelspec.methods.options import Option, integer, number
 from modelspec.numerics import description
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.order import Sorted, sort_within, trim
+from modelspec.numerics.sorted_description import commonest, median_deviation, sort_weighted
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
 from modelspec.verbs.declare import Request, verb
@@ -205,10 +206,10 @@ def _statistics(summary: description.Summary, sample: Sorted | None, kind: int, 
     if sample is None:
         return {"moments": moments, "quantiles": {"min": least, "max": most, "range": most - least}}
 
-    q1, median, q3 = description.quantile(sample, _QUARTERS, kind)
+    q1, median, q3 = sample.quantile(_QUARTERS, kind)
     # The MAD is about the usual median, whatever the type of the quartiles.
-    mad = description.median_deviation(sample, median if kind in (2, 7) else description.quantile(sample, 0.5))
-    trimmed, (mode, modes) = trim(sample, share), description.mode(sample)
+    mad = median_deviation(sample, median if kind in (2, 7) else sample.quantile(0.5))
+    trimmed, (mode, modes) = trim(sample, share), commonest(sample)
     pulled_in = trimmed.winsorized
     return {
         "moments": moments,
@@ -230,7 +231,7 @@ def _sorted(frame: Frame, n: Floats) -> Sorted:
     mass = _mass(frame)
     if frame.weights is None or mass is None:
         return sort_within(frame.y, frame.cells(), (frame.width, 1), mass)
-    return description.sort_weighted(frame.y, frame.cells(), n, mass)
+    return sort_weighted(frame.y, frame.cells(), n, mass)
 
 
 def _of_dates(found: dict[str, Columns]) -> dict[str, Columns]:

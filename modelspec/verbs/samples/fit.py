@@ -142,7 +142,7 @@ def _fit(family: type[Law], sample: Sample, by: str, draws: int, seed: int, labe
     if (tested := goodness.interior(best, sample)).n < 5:
         return _Fit(law, se, log_likelihood, np.nan, {}, None, [*notes, "There are too few values to test the fit."])
 
-    tests, distance = {}, np.nan
+    tests, distance, scores = {}, np.nan, goodness.scores_of(best)
     if not law.support.whole:
         distance, anderson = goodness.distances(best, tested)
         if draws:
@@ -150,13 +150,13 @@ def _fit(family: type[Law], sample: Sample, by: str, draws: int, seed: int, labe
             p = goodness.simulated_p(best, sample, draws, generator(seed, label, law.name))
             tests = {_ANDERSON: Outcome(anderson, p[1]), _KOLMOGOROV: Outcome(distance, p[0])}
         else:
-            tests = {_ANDERSON: Outcome(anderson, goodness.anderson_darling_p(best, anderson))}
+            tests = {_ANDERSON: Outcome(anderson, goodness.anderson_darling_p(scores, anderson))}
         if anderson != anderson:
             notes.append(f"Anderson-Darling is undefined for {law.name}: a value lies at the very end of its range.")
         if sample.counts.max() > harmless_ties(sample.n):
             notes.append("Many values are tied, which alone can make a continuous distribution fail its tests.")
     classes = goodness.classify(best, tested)
-    tests[_PEARSON] = goodness.pearson(best, classes)
+    tests[_PEARSON] = goodness.pearson(best, scores, classes)
     tests = {name: outcome for name, outcome in tests.items() if outcome.p == outcome.p}
     if not tests and law.support.most != 1:
         notes.append("A fit is not tested where too few classes expect 5 cases.")

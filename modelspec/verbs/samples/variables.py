@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,9 +33,7 @@ class Variables:
 
         It holds every row, unless `whole` is false and the data are large enough to stream.
         """
-        response = Group(node.span, node) if items(node) != (node,) else node  # a list here is values, not columns
-        formula = Formula(node.span, response, Number(node.span, 1), self.strata)
-        frame = (model_frame if whole else stream_frame)(formula, self.options, self.scope)
+        frame = (model_frame if whole else stream_frame)(_alone(node, self.strata), self.options, self.scope)
         if frame.trials is not None:
             mend = f"Give one column; or for the proportion, write {node.span.text} ~ 1"
             raise SpecError("Counts of a total are not one variable.", mend, node.span)
@@ -46,6 +45,12 @@ class Variables:
     def gaps(self, node: Node) -> Frame:
         """The frame of `is.na(node) ~ 1 | strata`, whose strata are those of every variable."""
         return self.frame(Call(node.span, "is.na", (node,)), whole=False)
+
+
+@lru_cache(maxsize=512)  # so that what is remembered of a formula is found again
+def _alone(node: Node, strata: tuple[Node, ...]) -> Formula:
+    response = Group(node.span, node) if items(node) != (node,) else node  # a list here is values, not columns
+    return Formula(node.span, response, Number(node.span, 1), strata)
 
 
 def is_model(request: Request) -> bool:
