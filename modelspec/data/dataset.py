@@ -106,13 +106,13 @@ class Dataset(Mapping[str, Column]):
 
     def notes_on(self, names: Iterable[str]) -> tuple[str, ...]:
         """All that a result from these columns should say of their reading. Other names are passed over."""
-        notes = [*self.notes]
+        notes = self.notes
         for name in names:
             if (column := self._columns.get(name)) is not None:
                 notes += self._guesses.get(name, ())
                 if isinstance(column, Labels):
                     notes += (_remembered if len(column.levels) < 100 else _look_alikes)(name, column.levels)
-        return tuple(dict.fromkeys(notes))
+        return notes and tuple(dict.fromkeys(notes))
 
     def with_column(self, name: str, column: Column, sources: Iterable[str] = ()) -> "Dataset":
         """A table with this column added or replaced. It takes on the guesses about the columns it was made from."""
@@ -128,19 +128,19 @@ def of_columns(columns: Mapping[str, Column], rows: int) -> Dataset:
     return Dataset(rows, columns, columns.__getitem__)
 
 
-def _look_alikes(name: str, levels: tuple[str, ...]) -> list[str]:
+def _look_alikes(name: str, levels: tuple[str, ...]) -> tuple[str, ...]:
     keys = ["".join(unicodedata.normalize("NFKC", level).casefold().split()) for level in levels]
     if len(set(keys)) == len(keys):
-        return []
+        return ()
     groups: dict[str, list[str]] = {}
     for key, level in zip(keys, levels, strict=True):
         groups.setdefault(key, []).append(level)
     alike = [group for group in groups.values() if len(group) > 1]
     shown = listing((" / ".join(map(repr, group)) for group in alike), most=3)
-    return [
+    return (
         f"`{name}` has levels that differ only in case or spaces, and they are kept apart: {shown}. "
-        "If they mean the same, mend the data or join them with ifelse()."
-    ]
+        "If they mean the same, mend the data or join them with ifelse().",
+    )
 
 
 _remembered = lru_cache(maxsize=256)(_look_alikes)

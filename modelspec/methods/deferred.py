@@ -1,28 +1,30 @@
 """Columns that are worked out only if someone reads them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 
 class Deferred(Mapping[str, Any]):
-    """For a slow table beside the main ones, which resamples, and callers who want one estimate, need not pay for."""
+    """For a table beside the main ones, which resamples, and callers who want one estimate, need not pay for."""
 
-    def __init__(self, make: Callable[[], Mapping[str, Any]]) -> None:
-        self._make = make
+    _made: Mapping[str, Any] | None = None
 
-    @cached_property
+    def __init__(self, make: Callable[..., Mapping[str, Any]], *arguments: Any) -> None:
+        self._make, self._arguments = make, arguments
+
     def _columns(self) -> Mapping[str, Any]:
-        with np.errstate(all="ignore"):  # as when the method itself ran
-            return self._make()
+        if self._made is None:
+            with np.errstate(all="ignore"):  # as when the method itself ran
+                self._made = self._make(*self._arguments)
+        return self._made
 
     def __getitem__(self, name: str) -> Any:
-        return self._columns[name]
+        return self._columns()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+        return iter(self._columns())
 
     def __len__(self) -> int:
-        return len(self._columns)
+        return len(self._columns())

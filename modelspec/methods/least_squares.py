@@ -1,7 +1,6 @@
 """Linear regression by least squares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -23,6 +22,7 @@ from modelspec.numerics.least_squares import Fit, Problem, least_squares
 from modelspec.numerics.order import sort_within
 from modelspec.numerics.tails import f_p, wald
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 Standardize = Annotated[
     bool, Option("Also give each slope in SDs of the response for one SD of its column.", boolean, ("FALSE", "TRUE"))
@@ -35,7 +35,7 @@ def _problem(frame: Frame, design: Design) -> Problem:
     return Problem(design.matrix, less_offset(frame), both, frame.stratum, frame.width)
 
 
-@dataclass(frozen=True)
+@frozen
 class LinearFit(Regression):
     """A least-squares fit of every stratum."""
 

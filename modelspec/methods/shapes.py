@@ -1,6 +1,5 @@
 """The shapes that several families share."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,9 +11,10 @@ from modelspec.errors import SpecError, listing
 from modelspec.methods.declare import Shape
 from modelspec.numerics.moments import Moments, moments
 from modelspec.numerics.order import Sorted, sort_within
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouped(Shape):
     """A response by the levels of one factor; one sample is one group. Arrays are (strata, groups)."""
 
@@ -46,7 +46,7 @@ def group_cells(frame: Frame) -> tuple[Ints, tuple[int, int]]:
     return frame.cells(frame.predictors[0].codes, groups), (frame.width, groups)
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupMoments(Grouped):
     streams = True
 
@@ -57,7 +57,7 @@ class GroupMoments(Grouped):
         return cls(*labels(frame), frame.reduce(lambda batch: moments(batch.y, *group_cells(batch), batch.counts)))
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupValues(Grouped):
     values: Sorted
 
@@ -77,7 +77,7 @@ def model_design(frame: Frame, contrasts: Contrasts = "treatment") -> Design:
     return design_of(frame, contrasts)
 
 
-@dataclass(frozen=True)
+@frozen
 class Regression(Shape):
     """A response and a model matrix, for one stratum, with a row for each case."""
 

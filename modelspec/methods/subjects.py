@@ -1,6 +1,6 @@
 """Repeated measures: rows are matched by `id=`, never by their order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import Self
 
@@ -14,6 +14,7 @@ from modelspec.design.operators import snapped
 from modelspec.errors import DataError, Source, Span, plural
 from modelspec.methods.declare import Shape
 from modelspec.syntax.nodes import Node
+from modelspec.values import frozen
 
 
 def _units(frame: Frame) -> tuple[Ints, int]:
@@ -79,7 +80,7 @@ def differences(frame: Frame) -> Frame:
     return replace(firsts, response=response, predictors=(), terms=(), extras=extras)
 
 
-@dataclass(frozen=True)
+@frozen
 class Subjects(Shape):
     """One stratum of a frame that went through `complete`."""
 

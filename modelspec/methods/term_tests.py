@@ -1,7 +1,6 @@
 """Tests of whole terms: which models types I, II and III compare, and their sums of squares under least squares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from math import prod
 from typing import Annotated, Any
@@ -17,6 +16,7 @@ from modelspec.methods.options import Option, integer
 from modelspec.numerics.tails import f_p
 from modelspec.results.blocks import Table
 from modelspec.syntax.terms import Term
+from modelspec.values import frozen
 
 SquaresType = Annotated[
     int,
@@ -74,7 +74,7 @@ def _empty_cells(frame: Frame) -> Iterator[tuple[Mask, str]]:
             yield first == cell, ", ".join(f"{each.label} = {each.levels[code]}" for each, code in codes)
 
 
-@dataclass(frozen=True)
+@frozen
 class TermSquares:
     """Arrays are (strata, terms), or (strata, 1) for the residuals."""
 

@@ -11,7 +11,7 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Kind
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.deferred import Deferred
-from modelspec.methods.findings import Findings, Refusal, refuse
+from modelspec.methods.findings import Findings, Refusal, refuse, throughout
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import differences
@@ -73,7 +73,7 @@ def yuen(
     """Yuen's t test of two trimmed means with unequal spread, with Algina, Keselman and Penfield's robust d."""
     trimmed = order.trim(groups.values, trim)
     refusals = _check(groups, trimmed)
-    difference, errors = np.diff(trimmed.mean), trimmed.yuen_variance
+    difference, errors = trimmed.mean[:, 1:] - trimmed.mean[:, :1], trimmed.yuen_variance
     se, df = np.sqrt(errors.sum(axis=1, keepdims=True)), satterthwaite(errors, trimmed.kept - 1)
     hypothesis = Hypothesis(f"difference in {100 * trim:g}% trimmed means ({groups.term})", null)
     test = wald(difference, se, df, ci, alternative, null)
@@ -100,7 +100,7 @@ def resampler(
 
 def _check(groups: GroupValues, trimmed: Trimmed) -> list[Refusal]:
     cause = f"`{groups.response}` is constant once its tails are trimmed, so there is no spread to judge a mean by."
-    constant = trimmed.winsorized.constant.all(axis=1), cause, "Trim less, or check the column."
+    constant = throughout(trimmed.winsorized.constant), cause, "Trim less, or check the column."
     return refuse(*too_few(groups, trimmed.kept, 2, "values left after trimming"), constant)
 
 
@@ -130,11 +130,11 @@ def pooled_sd(trimmed: Trimmed, trim: float) -> Floats:
 
 def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) -> Table:
     """Algina, Keselman and Penfield (2005): Cohen's d on trimmed means and the pooled Winsorized SD."""
-    squares, kept = trimmed.winsorized.squares.sum(axis=1, keepdims=True), trimmed.kept
-    sd, df = pooled_sd(trimmed, trim), (kept - 1).sum(axis=1, keepdims=True)
-    se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
 
     def columns() -> dict[str, Any]:
+        squares, kept = trimmed.winsorized.squares.sum(axis=1, keepdims=True), trimmed.kept
+        sd, df = pooled_sd(trimmed, trim), (kept - 1).sum(axis=1, keepdims=True)
+        se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
         ends = t_noncentralities(difference / se, df, ci) * se / sd
         return {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
 

@@ -7,6 +7,7 @@ from modelspec.numerics.ranks import Ranks, sort_codes
 
 _CLASSES = 32  # of ranks; finer ones change Kendall's variance little
 _SIGNS = np.sign(np.subtract.outer(np.arange(_CLASSES), np.arange(_CLASSES))).astype(float)
+_ONES, _OTHERS = np.ones(_CLASSES), np.abs(_SIGNS)
 _TABLES = 64  # so many stay in the cache
 
 
@@ -41,8 +42,8 @@ def score_variance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Floats:
 
     Ranks are grouped in classes, so that one small table gives each case's concordance with the rest.
     """
-    size = int(min(_CLASSES, max(x.n.max(), 1)))  # with as many classes as cases, none holds two values
-    keys = _classes(x, size) * np.int16(size) + _classes(y, size)
+    size = int(min(_CLASSES, max(*x.n.tolist(), 1)))  # with as many classes as cases, none holds two values
+    keys = _classes(x, size) * size + _classes(y, size)
     if x.width == 1:
         return _of_tables(np.bincount(keys, counts, size * size).reshape(1, size, size))
     cells, order = sort_codes(x.cells.take(x.codes))
@@ -57,24 +58,24 @@ def score_variance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Floats:
 
 def _classes(ranks: Ranks, size: int) -> Ints:
     """Each value's class, among so many equal spans of its cell's midranks."""
-    if ranks.width == 1 and len(ranks.sizes) == ranks.n[0] > 1000 and ranks.sizes.max() == 1:  # known without ties
-        ends = np.ceil(np.arange(size + 1) * len(ranks.sizes) / size - 0.5).astype(np.intp)
-        return np.arange(size, dtype=np.int8).repeat(np.diff(ends)).take(ranks.codes)
+    if ranks.width == 1 and ranks.untied:  # a midrank is then the code and 1
+        narrow = ranks.codes if not 1000 < len(ranks.codes) < 2**25 else ranks.codes.astype(np.int32)
+        return (narrow * (2 * size) + size) // (2 * len(ranks.codes))
     n = ranks.n if ranks.width == 1 else ranks.n.take(ranks.cells)
-    return ((ranks.of_runs - 0.5) * size / n).astype(np.int8).take(ranks.codes)
+    return ((ranks.of_runs - 0.5) * size / n).astype(np.int16).take(ranks.codes)
 
 
 def _of_tables(counts: Ints | Floats) -> Floats:
     size, tables = counts.shape[1], counts.astype(float)
-    signs, ones, flat = _SIGNS[:size, :size], np.ones(size), tables.reshape(len(tables), -1)
+    signs, same, flat = _SIGNS[:size, :size], _ONES[:size], tables.reshape(len(tables), -1)
     # Of a case in each class: the cases concordant with it, less those discordant.
-    leads = signs @ (tables.reshape(-1, size) @ signs.T).reshape(tables.shape)
-    half = np.vecdot(flat, leads.reshape(flat.shape))[:, None] / 2
+    leads = signs @ tables.reshape(-1, size).dot(signs.T).reshape(tables.shape)
+    flat_leads = leads.reshape(flat.shape)
     # A case also moves the denominator, by its share of the pairs that are not tied.
-    margins = np.array([tables @ ones, ones @ tables])
-    untied = (margins @ ones)[..., None] - margins
-    shares = untied * (half / np.vecdot(margins, untied)[..., None])
-    leads -= shares[0, :, :, None]
-    leads -= shares[1, :, None, :]
+    margins = np.array([tables @ same, same @ tables])
+    untied = margins @ _OTHERS[:size, :size]
+    untied *= (np.vecdot(flat, flat_leads) / np.vecdot(margins, untied + untied))[..., None]
+    leads -= untied[0, :, :, None]
+    leads -= untied[1, :, None, :]
     leads *= leads
-    return np.vecdot(flat, leads.reshape(flat.shape))  # type: ignore[no-any-return]
+    return np.vecdot(flat, flat_leads)  # type: ignore[no-any-return]

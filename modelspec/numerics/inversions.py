@@ -21,7 +21,8 @@ def inversions(values: Ints) -> Any:
     """The number of pairs i < j with values[i] > values[j], along the last axis."""
     if values.size <= len(_LATER):
         n = values.shape[-1]
-        return ((values[..., None] > values[..., None, :]) & _LATER[:n, :n]).sum(axis=(-2, -1))
+        wrong = (values[..., None] > values[..., None, :]) & _LATER[:n, :n]
+        return np.full(values.shape[:-1], np.count_nonzero(wrong)) if n == values.size else wrong.sum(axis=(-2, -1))
     return _count(values.astype(np.int32) << 1)
 
 

@@ -11,33 +11,34 @@ from modelspec.numerics.inversions import earlier_greater, inversions
 from modelspec.numerics.ranks import Ranks
 
 
-class Concordance(NamedTuple):
-    score: Floats  # concordant less discordant pairs
-    scale: Floats  # tau-b is the score over this
-    variance: Floats  # of the score under independence, given the ties
-    tied: Floats  # pairs tied in one variable, plus those tied in the other
+class PairCounts(NamedTuple):
+    """By cell, pairs of cases; and the triples that are tied, in every order."""
+
+    discordant: Floats
+    tied_both: Floats
+    tied_x: Floats
+    triples_x: Floats
+    tied_y: Floats
+    triples_y: Floats
+
+    def concordance(self, n: Floats) -> tuple[Floats, Floats, Floats]:
+        """Concordant less discordant pairs; what tau-b divides that by; and its variance under independence."""
+        pairs, triples = n * (n - 1) / 2, n * (n - 1) * (n - 2)
+        # Kendall's variance, factored so that nothing cancels when nearly all values are tied.
+        free_x, free_y = pairs - self.tied_x, pairs - self.tied_y
+        of_triples = (triples - self.triples_x) * (triples - self.triples_y) / (9 * (triples + (triples == 0)))
+        score = free_x - self.tied_y + self.tied_both - 2 * self.discordant
+        return score, np.sqrt(free_x * free_y), of_triples + free_x * free_y / pairs
 
 
-def concordance(x: Ranks, y: Ranks, counts: Floats | None = None) -> Concordance:
-    n = x.n
-    (tied_x, triples_x), (tied_y, triples_y) = _tied(x), _tied(y)
-    pairs, triples = n * (n - 1) / 2, n * (n - 1) * (n - 2)
-    if x.width == 1 and len(x.sizes) * len(y.sizes) <= max(4 * len(x.codes), 2000):
-        discordant, tied_both = _from_table(x, y, counts)
-    else:
-        discordant, tied_both = _from_order(x, y, counts)
-    # Kendall's variance, factored so that nothing cancels when nearly all values are tied.
-    free_x, free_y = pairs - tied_x, pairs - tied_y
-    variance = (triples - triples_x) * (triples - triples_y) / (9 * np.maximum(triples, 1)) + free_x * free_y / pairs
-    return Concordance(
-        free_x - tied_y + tied_both - 2 * discordant, np.sqrt(free_x * free_y), variance, tied_x + tied_y
-    )
+def pair_counts(x: Ranks, y: Ranks, counts: Floats | None = None) -> PairCounts:
+    few = x.width == 1 and len(x.sizes) * len(y.sizes) <= max(4 * len(x.codes), 2000)
+    return PairCounts(*(_from_table if few else _from_order)(x, y, counts), *_tied(x), *_tied(y))
 
 
 def _tied(ranks: Ranks) -> tuple[Floats, Floats]:
-    """The tied pairs, and the tied triples in every order."""
-    if ranks.sizes.max(initial=0) <= 1:
-        return np.zeros(ranks.width), np.zeros(ranks.width)
+    if ranks.untied:
+        return (none := np.zeros(ranks.width)), none
     twice = ranks.sizes * (ranks.sizes - 1)
     return ranks.total(twice) / 2, ranks.total(twice * (ranks.sizes - 2))
 
@@ -56,7 +57,7 @@ def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
 def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floats]:
     """With rows in order of x, and of y within its ties, the discordant pairs are the inversions of y."""
     tied_both: Floats
-    if counts is None and x.sizes.max(initial=0) <= 1 and len(x.sizes) == len(x.codes):
+    if counts is None and x.untied:
         in_order, tied_both = np.empty(len(x.codes), dtype=np.int32), np.zeros(x.width)
         in_order[x.codes] = y.codes
     else:
@@ -71,7 +72,7 @@ def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
             keys, counts = keys.take(order), counts.take(order)
         in_order = keys & (1 << bits) - 1
         tied_both = _equal_pairs(keys, counts, lambda key: x.cells[key >> bits], x.width)
-    if counts is None and x.n.min() == x.n.max():
+    if counts is None and (x.width == 1 or x.n.min() == x.n.max()):
         return inversions(in_order.reshape(x.width, -1)).astype(float), tied_both
     before = earlier_greater(in_order, counts)  # runs are numbered by cell, so no pair from two cells is out of order
     discordant = np.bincount(y.cells.take(in_order), before if counts is None else before * counts, x.width)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from modelspec.numerics.tails import Side, t_critical
+from modelspec.numerics.scalars import where
+from modelspec.numerics.tails import Side, critical
 from modelspec.values import frozen
 
 
@@ -26,7 +27,7 @@ def t_power(noncentrality: Any, df: Any, alpha: Any, side: Side) -> Any:
 
     def beyond(shift: Any) -> Any:
         chance = special.nctdtr(df, -shift, -critical)
-        return np.where(np.isnan(chance), shift > critical, chance)  # SciPy gives up far out in a tail
+        return where(np.isnan(chance), shift > critical, chance)  # SciPy gives up far out in a tail
 
     return _either_side(beyond, noncentrality, side)
 
@@ -40,13 +41,13 @@ def f_power(noncentrality: Any, df: Any, df2: Any, alpha: Any) -> Any:
     # Each of the two beta quantiles is 1 less the other, which would lose a small alpha or a large df2.
     critical = df2 / df * special.betainccinv(df / 2, df2 / 2, alpha) / special.betaincinv(df2 / 2, df / 2, alpha)
     below = special.ncfdtr(df, df2, noncentrality, critical)
-    return np.where(np.isnan(below), noncentrality > df * critical, 1 - below)
+    return where(np.isnan(below), noncentrality > df * critical, 1 - below)
 
 
 def chi_squared_power(noncentrality: Any, df: Any, alpha: Any) -> Any:
     critical = special.chdtri(df, alpha)
     below = special.chndtr(critical, df, noncentrality)
-    return np.where(np.isnan(below), noncentrality > critical, 1 - below)
+    return where(np.isnan(below), noncentrality > critical, 1 - below)
 
 
 def correlation_power(n: Any, r: Any, alpha: Any, side: Side) -> Any:
@@ -171,5 +172,5 @@ def reach(rising: Callable[[float], Any], target: float, low: float, start: floa
 
 def size_for_margin(margin: Any, variance: Any, level: float, side: Side, population: float = np.inf) -> Any:
     """The n at which a z interval reaches `margin` from its estimate. `variance` is that of one case."""
-    n = variance * (t_critical(np.inf, level, side) / margin) ** 2
+    n = variance * (critical(level, side) / margin) ** 2
     return n / (1 + n / population)

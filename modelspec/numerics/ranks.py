@@ -20,21 +20,26 @@ class Ranks:
     sizes: Floats  # of each run: its cases
     cells: Ints  # of each run
     width: int  # the number of cells
+    untied: bool = False  # whether it is known that each run is one value and one case
 
     def total(self, by_run: Floats) -> Any:
         """Sum something over the runs of each cell."""
-        return by_run.sum(keepdims=True) if self.width == 1 else np.bincount(self.cells, by_run, self.width)
+        return np.add.reduce(by_run, keepdims=True) if self.width == 1 else np.bincount(self.cells, by_run, self.width)
 
     @cached_property
     def n(self) -> Floats:
         """The cases in each cell."""
         return self.total(self.sizes)  # type: ignore[no-any-return]
 
+    def resized(self, sizes: Floats, codes: Ints | None = None) -> "Ranks":
+        """The same runs, among some of the cases."""
+        return Ranks(self.codes if codes is None else codes, sizes, self.cells, self.width)
+
     @property
     def of_runs(self) -> Floats:
         """Each run's midrank within its cell, from 1."""
-        middle = self.sizes.cumsum() - (self.sizes - 1) / 2
-        return middle if self.width == 1 else middle - (self.n.cumsum() - self.n).take(self.cells)  # type: ignore[no-any-return]
+        middle = np.arange(1.0, len(self.sizes) + 1) if self.untied else self.sizes.cumsum() - (self.sizes - 1) / 2
+        return middle if self.width == 1 else middle - (self.n.cumsum() - self.n).take(self.cells)
 
     @property
     def midranks(self) -> Floats:
@@ -62,14 +67,15 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
     if cells is not None:
         in_order, by_cell = sort_codes(cells.take(order))
         order, ascending = order.take(by_cell), ascending.take(by_cell)
-    starts = np.ones(len(values), dtype=bool)
+    starts = np.empty(len(values), dtype=bool)
+    starts[:1] = True
     for start in range(1, len(values), _BLOCK):
         part = ascending[start - 1 : start + _BLOCK]
         starts[start : start + _BLOCK] = part[1:] - part[:-1] > NOISE * np.abs(part[1:])
     if cells is not None:
         starts[1:] |= in_order[1:] != in_order[:-1]
     codes = np.empty(len(values), dtype=np.intp)
-    if np.count_nonzero(starts) == len(values):
+    if distinct := np.count_nonzero(starts) == len(values):
         codes[order] = np.arange(len(values))
         sizes = np.ones(len(values)) if counts is None else counts.take(order)
     else:
@@ -77,7 +83,8 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
         lengths = np.diff(first, append=len(values))
         codes[order] = np.repeat(np.arange(len(first)), lengths)
         sizes = lengths.astype(float) if counts is None else np.add.reduceat(counts.take(order), first)
-    return Ranks(codes, sizes, np.zeros(len(sizes), dtype=np.intp) if cells is None else in_order[starts], width)
+    of_runs = np.zeros(len(sizes), dtype=np.intp) if cells is None else in_order[starts]
+    return Ranks(codes, sizes, of_runs, width, bool(distinct) and counts is None)
 
 
 def midranks(values: Floats) -> tuple[Floats, Floats]:

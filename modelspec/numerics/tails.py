@@ -37,6 +37,11 @@ def t_p(statistic: Any, df: Any, side: Side = "two_sided") -> Any:
     return special.stdtr(df, statistic if side == "less" else -statistic)
 
 
+def critical(level: float, side: Side = "two_sided") -> float:
+    """Of the normal law."""
+    return -float(special.ndtri(tail(level, side)))
+
+
 def t_critical(df: Any, level: float, side: Side = "two_sided") -> Any:
     if isinstance(df, np.ndarray) and df.size > 100:  # many strata share few df, and the quantile is slow
         distinct, place = np.unique(df, return_inverse=True)

@@ -1,7 +1,6 @@
 """Carry out a plan."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +16,7 @@ from modelspec.planner.doubts import doubts
 from modelspec.planner.notes import reading_notes
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
-from modelspec.values import frozen
+from modelspec.values import changed, frozen
 
 _ONE_BY_ONE = 4  # so few strata are printed in full, with what only a single fit gives
 
@@ -47,7 +46,7 @@ def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
     if plan.frame.strata and issubclass(plan.method.shape, Regression):
         findings = blank_inestimable(findings, frame, plan.frame)
     if said := doubts(plan, frame, findings):
-        findings = replace(findings, notes=[*findings.notes, *said])
+        findings = changed(findings, notes=[*findings.notes, *said])
     return findings
 
 
@@ -93,7 +92,7 @@ def _guesses(plan: Plan) -> tuple[str, ...]:
 
 def _defaults(plan: Plan, spec: str) -> dict[str, str]:
     """Options that the call does not show: from `set`, or from a named spec."""
-    unseen = [each.span.text for each in plan.options.values() if each.span.text not in spec]
+    unseen = [text for each in plan.options.values() if (text := each.span.text) not in spec]
     return {"With": ", ".join(unseen)} if unseen else {}
 
 

@@ -1,6 +1,7 @@
 """Read the shape of a formula from the kinds of its variables."""
 
 from modelspec.design.frame import Frame, Kind, varies_within
+from modelspec.design.scope import Basis
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout
 from modelspec.syntax.nodes import Formula
@@ -55,8 +56,8 @@ def layout_of(formula: Formula, frame: Frame) -> Layout:
 
 
 def _association(formula: Formula, frame: Frame) -> Layout:
-    plain = frame.intercept and not frame.offsets and all(len(term) == 1 for term in frame.terms)
-    if not plain or len(frame.predictors) < 2 or any(each.values.ndim > 1 for each in frame.predictors):
+    plain = frame.intercept and not frame.offsets and set(map(len, frame.terms)) == {1}
+    if not plain or len(frame.predictors) < 2 or Basis in [type(each.column) for each in frame.predictors]:
         mend = "Write ~ x + y for their association, or put a response before the ~."
         raise SpecError("Without a response, a spec is a sum of two or more variables.", mend, formula.span)
     if len(frame.predictors) > 2:

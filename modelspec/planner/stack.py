@@ -32,6 +32,10 @@ class Stack:
 
 def flatten(table: Table, strata: int = 1) -> Table:
     """Make every column as long as the table: a label for each row, and the rows of one stratum after another."""
+    return table.with_columns(_flat_columns(table, strata))
+
+
+def _flat_columns(table: Table, strata: int) -> dict[str, Any]:
     rows = _rows(table)
     size = strata * rows
     columns: dict[str, Any] = {}
@@ -42,7 +46,7 @@ def flatten(table: Table, strata: int = 1) -> Table:
             columns[name] = column if strata == 1 else np.tile(_array(column), strata)
         else:
             columns[name] = [column] if size == 1 else np.full((strata, rows), column).ravel()
-    return table.with_columns(columns)
+    return columns
 
 
 def _rows(table: Table) -> int:
@@ -63,20 +67,20 @@ def _cases(findings: Findings, frame: Frame) -> Floats:
     return frame.cases() if findings.n is None else np.ravel(findings.n).astype(float)
 
 
-def _applies(note: str | Note) -> bool:
-    return isinstance(note, str) or bool(np.count_nonzero(note.where))
-
-
-def _flatten_when_read(table: Table) -> Table:
-    if type(table.columns) is Deferred:
-        return table.with_columns(Deferred(lambda: flatten(table).columns))
-    return flatten(table)
-
-
 def single(findings: Findings, frame: Frame) -> Stack:
-    tables = [_flatten_when_read(table) for table in findings.tables if table.name != "across"]
-    notes = [n if isinstance(n, str) else n.text for n in findings.notes if _applies(n)]
-    return Stack(tables, notes, _cases(findings, frame), findings.facts, findings.dropped, {0: findings})
+    tables = [each.with_columns(Deferred(_flat_columns, each, 1)) for each in findings.tables if each.name != "across"]
+    return Stack(tables, notes_of(findings), _cases(findings, frame), findings.facts, findings.dropped, {0: findings})
+
+
+def notes_of(findings: Findings) -> list[str]:
+    """The notes of one stratum."""
+    notes = []
+    for note in findings.notes:
+        if isinstance(note, str):
+            notes.append(note)
+        elif np.count_nonzero(note.where):
+            notes.append(note.text)
+    return notes
 
 
 def batched(findings: Findings, frame: Frame) -> Stack:
@@ -119,7 +123,7 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
         n[s] = _cases(findings, part)[0]
         for table in findings.tables:
             pieces[table.name].append((s, flatten(table)))
-        for text in single(replace(findings, tables=(), n=0), part).notes:
+        for text in notes_of(findings):
             notes[text].append(s)
     facts = {name: fact for findings in each.values() for name, fact in findings.facts.items()}
     dropped = sum(findings.dropped for findings in each.values())

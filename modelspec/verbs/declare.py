@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, TypeVar
 
@@ -15,7 +15,7 @@ from modelspec.methods.registry import import_all
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Keyword, Name, Node, Statement
-from modelspec.values import frozen
+from modelspec.values import changed, frozen
 from modelspec.verbs.workspace import Workspace
 
 Answer = Output | Analysis | None  # an Analysis can be named, and becomes the last model
@@ -89,11 +89,11 @@ class Verb:
                 raise SpecError(f"`{self.name}` has no option `{name}`.", mend, keyword.span)
         return Request(statement, workspace, others)
 
+    @np.errstate(all="ignore")
     def run(self, statement: Statement, workspace: Workspace) -> Answer:
         request = self.request(statement, workspace)
         scope = Scope(None, workspace.parameters) if self.name == "data" else request.scope
-        with np.errstate(all="ignore"):
-            answer = self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
+        answer = self.compute(request, **arguments(self.parameters, statement.options, workspace.defaults, scope))
         if not isinstance(answer, Output):
             return answer
         names = [name for node in (*statement.subjects, *request.options.values()) for name in node.names]
@@ -101,7 +101,7 @@ class Verb:
         guesses = data.notes_on(names) if data and any(name in data for name in names) else ()
         if subject is None:
             subject = Request(statement, workspace.snapshot(), request.options)
-        return replace(answer, subject=subject, notes=tuple(dict.fromkeys([*guesses, *answer.notes])))
+        return changed(answer, subject=subject, notes=tuple(dict.fromkeys([*guesses, *answer.notes])))
 
 
 def spec_subject(statement: Statement, workspace: Workspace) -> Node:

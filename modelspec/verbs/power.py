@@ -36,7 +36,7 @@ Values = tuple[float, ...] | None
 
 def _each(parse: Parse) -> Parse:
     """One value, or a list of them."""
-    return lambda node, scope: tuple(parse(item, scope) for item in items(node) or [node])
+    return lambda node, scope: tuple([parse(item, scope) for item in items(node) or [node]])
 
 
 Size = Annotated[Values, Option("The sample size: of each group, where there are groups.", _each(number(0)), ("30",))]

@@ -1,7 +1,7 @@
 """What a session remembers between statements."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelspec.data.columns import Column
@@ -13,6 +13,7 @@ from modelspec.planner.analysis import Analysis, analyse
 from modelspec.planner.plan import Plan, plan
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Formula, Keyword, Name, Node, word
+from modelspec.values import changed
 
 
 @dataclass
@@ -86,7 +87,7 @@ class Workspace:
 
     def snapshot(self) -> "Workspace":
         """As it is now, for `plot` to read later. It holds no results, so no chain of them stays alive."""
-        return replace(self, tables={**self.tables}, models={**self.models}, outputs={}, shown=None)
+        return changed(self, tables={**self.tables}, models={**self.models}, outputs={}, shown=None)
 
     def keep(self, name: str | None, answer: Analysis | Output) -> Output:
         """Remember a statement's result as the last one, and under its name."""

@@ -8,17 +8,8 @@ from scipy import special
 from modelspec import limits
 from modelspec.design.frame import Kind
 from modelspec.errors import SpecError
-from modelspec.methods.association.pairs import (
-    SCORED,
-    Columns,
-    Pair,
-    Variables,
-    fisher_interval,
-    report,
-    settled,
-    t_test,
-)
-from modelspec.methods.association.pearson import with_coding
+from modelspec.methods.association.inference import Columns, fisher_interval, settled, t_test
+from modelspec.methods.association.pairs import SCORED, Pair, Variables, report
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
@@ -78,8 +69,7 @@ def polychoric(variables: Variables, *, ci: Level = 0.95, alternative: Alternati
 def _report(variables: Variables, found: Columns, name: str, statistic: str) -> Findings:
     bound = np.abs(found["estimate"]) > two_step.MOST - 1e-8
     text = "An estimate is at its bound, and has no interval: the data are too few, or do not come from a normal pair."
-    findings = report(variables, found, f"{name} correlation", statistic, [Note(bound, text)])
-    return with_coding(variables, findings)
+    return report(variables, found, f"{name} correlation", statistic, [Note(bound, text)])
 
 
 def _check_levels(pair: Pair, side: int, levels: int) -> None:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec.design.frame import Frame, Kind
-from modelspec.methods.association.pairs import Columns, Pair, report
+from modelspec.methods.association.inference import Columns
+from modelspec.methods.association.pairs import Pair, report
 from modelspec.methods.association.pearson import Products, pearson, product_moment
 from modelspec.methods.association.ranks import dominance, rho
 from modelspec.methods.counts.crosstab import FEW, Crosstab
@@ -44,7 +45,8 @@ def correlation_matrix(variables: Mixed, *, ci: Level = 0.95, alternative: Alter
     def coefficient(pair: Pair) -> Columns:
         match names[pair.i, pair.j]:
             case "Pearson":
-                return {k: column[:, 0] for k, column in product_moment(Products(pair.frame), ci, alternative).items()}
+                found = product_moment(Products.of(pair.frame), ci, alternative)
+                return {name: column[:, 0] for name, column in found.items()}
             case "Spearman":
                 return rho(pair, ci, alternative)
             case "rank-biserial":

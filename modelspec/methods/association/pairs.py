@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, Self
@@ -10,15 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
+from modelspec.data.columns import Labels
 from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError, listing
+from modelspec.methods.association.inference import Columns
 from modelspec.methods.declare import Layout, Shape
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
-from modelspec.numerics.tails import Side, bounds, t_critical, t_p, tail
 from modelspec.numerics.workers import quietly
 from modelspec.results.blocks import VOCABULARY, Hypothesis, Table
+from modelspec.values import frozen
 
 # Where every variable can stand as numbers. Two binaries are a nominal pair.
 SCORED = (
@@ -30,58 +32,50 @@ SCORED = (
     | Layout.MATRIX
 )
 
-# By name, (strata, pairs): `n`, the vocabulary's columns, and `z_se`, the SE on Fisher's scale.
-Columns = dict[str, Any]
 
-_DOWN_AND_UP = np.array([-1.0, 1.0])
-
-
-@dataclass(frozen=True)
+@frozen
 class Variables(Shape):
     """The variables of `~ x + y + ...`. Among three or more, values may be missing."""
 
     stacked = counted = True
 
     frame: Frame
+    places: list[tuple[int, int]]  # of the two variables of each pair
     _ranks: dict[int, Ranks] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        return cls(frame)
+        return cls(frame, list(combinations(range(len(frame.predictors)), 2)))
 
     @property
     def labels(self) -> list[str]:
         return [each.label for each in self.frame.predictors]
 
     @cached_property
-    def places(self) -> list[tuple[int, int]]:
-        """Of the two variables of each pair."""
-        return list(combinations(range(len(self.frame.predictors)), 2))
-
-    @cached_property
     def gaps(self) -> list[Mask | None]:
         """Each variable's missing values, if it has any."""
-        if len(self.frame.predictors) == 2:
-            return [None, None]
         return [gaps if (gaps := each.column.missing()).any() else None for each in self.frame.predictors]
 
     def pairs(self) -> Iterator["Pair"]:
         for i, j in self.places:
             gaps = [each for each in (self.gaps[i], self.gaps[j]) if each is not None]
-            yield Pair(self, i, j, np.flatnonzero(~(gaps[0] | gaps[-1])) if gaps else None)
+            rows = np.flatnonzero(~(gaps[0] | gaps[-1])) if gaps else None
+            frame = replace(self.frame, predictors=(self.frame.predictors[i], self.frame.predictors[j]))
+            yield Pair(self, i, j, rows, frame if rows is None else frame.take(rows))
 
     def each_pair(self, coefficient: Callable[["Pair"], Columns]) -> Columns:
         """Put side by side what a coefficient finds for each pair, by stratum."""
+        if len(self.places) == 1:
+            return {name: column[:, None] for name, column in coefficient(Pair(self, 0, 1, None, self.frame)).items()}
         found = [coefficient(pair) for pair in self.pairs()]
-        if len(found) == 1:
-            return {name: column[:, None] for name, column in found[0].items()}
         names, blank = dict.fromkeys(name for each in found for name in each), np.full(self.frame.width, np.nan)
         return {name: np.column_stack([each.get(name, blank) for each in found]) for name in names}
 
     def ranks(self, place: int) -> Ranks:
         """Of one variable within each stratum. It is sorted once, however many pairs it is in."""
         if place not in self._ranks:
-            frame, values, gaps = self.frame, self.frame.predictors[place].values, self.gaps[place]
+            frame, values = self.frame, self.frame.predictors[place].values
+            gaps = None if len(self.places) == 1 else self.gaps[place]
             if gaps is not None:  # any value will do, for a pair counts the runs again without these rows
                 values = np.where(gaps, values[gaps.argmin()] if not gaps.all() else 0, values)
             self._ranks[place] = rank(values, frame.stratum, frame.width, frame.counts)
@@ -94,7 +88,7 @@ class Variables(Shape):
                 raise SpecError(f"The levels of `{each.label}` have no order to correlate.", mend, each.node.span)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pair:
     """Two of the variables, on the rows that have both."""
 
@@ -102,85 +96,34 @@ class Pair:
     i: int
     j: int
     rows: Ints | None
+    frame: Frame  # of those two, on those rows
 
     @property
     def variables(self) -> tuple[Variable, Variable]:
         return self.among.frame.predictors[self.i], self.among.frame.predictors[self.j]
 
-    @cached_property
-    def frame(self) -> Frame:
-        frame = replace(self.among.frame, predictors=self.variables)
-        return frame if self.rows is None else frame.take(self.rows)
-
     def ranks(self) -> tuple[Ranks, Ranks]:
-        def here(ranks: Ranks) -> Ranks:
-            if self.rows is None:
-                return ranks
-            codes = ranks.codes.take(self.rows)
-            return replace(ranks, codes=codes, sizes=np.bincount(codes, self.frame.counts, len(ranks.sizes)) * 1.0)
-
         if self.among.frame.size > 200_000:  # sorting releases the interpreter's lock, so the two run side by side
             with ThreadPoolExecutor(2) as pool:
                 list(pool.map(partial(quietly, self.among.ranks), (self.i, self.j)))
-        return here(self.among.ranks(self.i)), here(self.among.ranks(self.j))
+        x, y = self.among.ranks(self.i), self.among.ranks(self.j)
+        return (x, y) if self.rows is None else (self._here(x, self.rows), self._here(y, self.rows))
+
+    def _here(self, ranks: Ranks, rows: Ints) -> Ranks:
+        codes = ranks.codes.take(rows)
+        return ranks.resized(np.bincount(codes, self.frame.counts, len(ranks.sizes)) * 1.0, codes)
 
     def total(self, values: Floats | Mask) -> Any:
         """The sum over each stratum's cases."""
         frame = self.frame
         values = values if frame.counts is None else values * frame.counts
-        return values.sum(keepdims=True) if frame.stratum is None else np.bincount(frame.stratum, values, frame.width)
+        if frame.stratum is None:
+            return np.add.reduce(values, keepdims=True)
+        return np.bincount(frame.stratum, values, frame.width)
 
     def by_row(self, values: Floats) -> Floats:
         """Each row's value of something that its stratum has."""
         return values if self.frame.stratum is None else values.take(self.frame.stratum)
-
-
-def settled(r: Floats) -> Floats:
-    """A correlation that falls short of perfect by rounding alone is perfect."""
-    return np.where(np.abs(r) > 1 - 4e-15, np.sign(r), r)
-
-
-def t_test(r: Floats, df: Floats, side: Side, n: Floats | None = None) -> Columns:
-    """The usual test that a correlation is 0. The statistic has `n` - 2 in the place of df, if that is given."""
-    df = np.where(df > 0, df, np.nan)
-    statistic = r * np.sqrt((df if n is None else n - 2) / ((1 - r) * (1 + r)))
-    return {"statistic": statistic, "df": df, "p": t_p(statistic, df, side)}
-
-
-def fisher_interval(r: Floats, z_se: Floats, level: float, side: Side) -> Columns:
-    """The estimate, its SE, and the interval that is symmetric on Fisher's scale, atanh r."""
-    z_se = _usable(r, z_se)
-    z, margin = np.arctanh(r), t_critical(np.inf, level, side) * z_se
-    ends = bounds(np.tanh(z - margin), np.tanh(z + margin), side, -1, 1)
-    return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
-
-
-def leaning_interval(
-    r: Floats, z_se: Floats, n: Floats, level: float, side: Side, lean: Floats | float = 2, bias: Floats | None = None
-) -> Columns:
-    """As `fisher_interval`, for a coefficient that bounds each case's pull, whose error is skewed even on that scale.
-
-    A few discordant cases lower such a coefficient and raise its variance together. So each margin is stretched if it
-    leads towards 0 and shrunk if away, the more the stronger the correlation at its end; `lean` comes from simulations
-    of coverage. A `bias` of atanh r towards 0 is added to the far end.
-    """
-    z_se = _usable(r, z_se)
-    z, signs = np.arctanh(r), _DOWN_AND_UP.reshape((2,) + (1,) * r.ndim)
-    margins = signs * t_critical(np.inf, level, side) * z_se
-    plain = np.tanh(z + margins)
-    margins *= np.exp(signs * plain * np.abs(plain) * (-lean / np.sqrt(n)))
-    if bias is not None:
-        margins += bias * (signs * bias > 0)
-    lower, upper = np.tanh(z + margins)
-    # No variance shows the outliers that a sample happens to lack. So reach at least to the correlation that is left
-    # if the largest share of the population that n cases could all miss has the opposite trend.
-    diluted = r * (2 * tail(level, side) ** (1 / n) - 1)
-    ends = bounds(np.minimum(lower, diluted), np.maximum(upper, diluted), side, -1, 1)
-    return {"estimate": r, "se": (1 - r * r) * z_se, "z_se": z_se, **ends}
-
-
-def _usable(r: Floats, z_se: Floats) -> Floats:
-    return np.where((z_se > 0) & (z_se < np.inf) & (np.abs(r) < 1), z_se, np.nan)
 
 
 def report(
@@ -192,16 +135,14 @@ def report(
     flat: str = "does not vary",
 ) -> Findings:
     """One pair as a test; more as a matrix, with Holm's adjustment. `flat` is what leaves a coefficient undefined."""
-    labels, frame, n = variables.labels, variables.frame, found["n"]
-    first, second = ([labels[pair[side]] for pair in variables.places] for side in (0, 1))
-    terms = [f"{x}, {y}" for x, y in zip(first, second, strict=True)]
-    r = np.where(n > 2, found["estimate"], np.nan)
-    undefined: Any = np.isnan(r)
+    labels, frame, n, r = variables.labels, variables.frame, found["n"], found["estimate"]
+    terms = [f"{labels[i]}, {labels[j]}" for i, j in variables.places]
     columns: Columns = {name: found[name] for name in VOCABULARY if name in found}
-    if undefined.any():
+    undefined: Any = np.isnan(r) | (too_few := n < 3)
+    if gaps := np.count_nonzero(undefined):
         columns = {name: np.where(undefined, np.nan, column) for name, column in columns.items()}
-    columns = {"term": terms, **columns}
-    facts = {}
+    columns, r = {"term": terms, **columns}, columns["estimate"]
+    facts = coding(variables)
     if given := frame.extras.get("given"):
         facts["Given"] = ", ".join(each.label for each in given)
         flat += " once the given variables are taken out"
@@ -210,7 +151,7 @@ def report(
 
     if len(terms) == 1:
         refusals = refuse(
-            (n <= 2, "There are fewer than 3 complete cases.", "Keep more rows."),
+            (too_few, "There are fewer than 3 complete cases.", "Keep more rows."),
             (undefined, f"`{labels[0]}` or `{labels[1]}` {flat}, so there is no {quantity}.", "Check both columns."),
         )
         if "p" in found:
@@ -219,17 +160,28 @@ def report(
     else:
         cause = f"No pair has a {quantity}: each has under 3 complete cases, or a variable that {flat}."
         refusals = refuse((undefined.all(axis=1), cause, "Check the columns, and keep more rows."))
-        if undefined.any():
+        if gaps:
             which = listing(
                 (f"({term})" for term, gap in zip(terms, undefined.any(axis=0), strict=True) if gap), most=4
             )
             notes.append(Note(undefined, f"Under 3 complete cases, or a variable that {flat}, leaves out {which}."))
         columns |= {"p": adjust(columns["p"], "holm"), "p_unadjusted": columns["p"], "n": n}
+        first, second = ([labels[pair[side]] for pair in variables.places] for side in (0, 1))
         columns |= {"dissimilarity": (1 - r) / 2, "first": first, "second": second}
         columns |= {name: found[name] for name in ("coefficient",) if name in found}
         tables = _matrices(columns, quantity, statistic, frame.width)
         facts["Pairs"] = "each on its complete rows; p is Holm-adjusted, and intervals are not"
     return Findings([*tables, Table("across", across, shown=())], notes, refusals, facts)
+
+
+def coding(variables: Variables) -> dict[str, str]:
+    """The heading's line on which level of a binary variable is the higher."""
+    coded = [
+        f"{each.label}: {each.levels[0]} < {each.levels[1]}"
+        for each in variables.frame.predictors
+        if each.kind is Kind.BINARY and isinstance(each.column, Labels)
+    ]
+    return {"Order": "; ".join(coded)} if coded else {}
 
 
 def _matrices(columns: Columns, quantity: str, statistic: str, strata: int) -> list[Table]:

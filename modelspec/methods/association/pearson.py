@@ -10,13 +10,16 @@ from modelspec.arrays import Floats
 from modelspec.data.columns import Labels
 from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError
-from modelspec.methods.association.pairs import SCORED, Columns, Variables, fisher_interval, report, settled, t_test
+from modelspec.methods.association.inference import Columns, fisher_interval, settled, t_test
+from modelspec.methods.association.pairs import SCORED, Variables, report
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
 from modelspec.numerics.comoments import Comoments, comoments
+from modelspec.numerics.scalars import elementwise
 from modelspec.numerics.tails import Side
 from modelspec.results.blocks import Table
+from modelspec.values import changed
 
 _ASSUMES = "independent cases; for the interval, a joint distribution that is close to normal"
 
@@ -85,7 +88,7 @@ def semipartial(variables: Products, *, ci: Level = 0.95, alternative: Alternati
     exact = Note(np.abs(partial) == 1, "With the given variables, the second fits the first exactly.")
     findings = report(variables, found, "semipartial correlation", notes=[exact])
     given = f"{findings.facts['Given']} (taken out of {variables.labels[1]})"
-    return replace(findings, facts={**coding(variables), "Given": given})
+    return replace(findings, facts={**findings.facts, "Given": given})
 
 
 def _report(variables: Variables, quantity: str, level: float, side: Side) -> Findings:
@@ -95,20 +98,7 @@ def _report(variables: Variables, quantity: str, level: float, side: Side) -> Fi
     columns = {"term": findings.tables[-1].columns["term"], "covariance": found["covariance"]}
     line = "partial " * ("given" in frame.extras) + "covariance: {covariance}"
     covariance = Table("covariances", columns, lines=(line,), shown=None if len(variables.places) == 1 else ())
-    return with_coding(variables, replace(findings, tables=[*findings.tables, covariance]))
-
-
-def with_coding(variables: Variables, findings: Findings) -> Findings:
-    return replace(findings, facts={**coding(variables), **findings.facts})
-
-
-def coding(variables: Variables) -> dict[str, str]:
-    """The heading's line on which level of a binary variable is the higher."""
-    binary = [
-        each for each in variables.frame.predictors if each.kind is Kind.BINARY and isinstance(each.column, Labels)
-    ]
-    coded = [f"{each.label}: {each.levels[0]} < {each.levels[1]}" for each in binary]
-    return {"Order": "; ".join(coded)} if coded else {}
+    return changed(findings, tables=[*findings.tables, covariance])
 
 
 def product_moment(variables: Variables, level: float, side: Side) -> Columns:
@@ -165,6 +155,12 @@ def upper_triangle(square: Floats) -> Floats:
 
 
 def _columns(summary: Comoments, used: Floats | int, level: float, side: Side) -> Columns:
-    n, r = upper_triangle(summary.n), settled(upper_triangle(summary.correlations))
-    found = {"n": n, "covariance": upper_triangle(summary.products) / (n - 1 - used)}
-    return found | t_test(r, n - 2 - used, side) | fisher_interval(r, 1 / np.sqrt(n - 3 - used), level, side)
+    r, n, products = map(upper_triangle, (summary.correlations, summary.n, summary.products))
+    return _inference(r, n, products, used, level, side)
+
+
+@elementwise
+def _inference(r: Floats, n: Floats, products: Floats, used: Floats | int, level: float, side: Side) -> Columns:
+    r, left = settled(r), n - used
+    found = {"n": n, "covariance": products / (left - 1)}
+    return found | t_test(r, left - 2, side) | fisher_interval(r, 1 / np.sqrt(left - 3), level, side)

@@ -1,6 +1,5 @@
 """Rank correlations: Spearman's, Kendall's and the rank-biserial."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,25 +8,17 @@ from scipy import special
 
 from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
-from modelspec.methods.association.pairs import (
-    SCORED,
-    Columns,
-    Pair,
-    Variables,
-    fisher_interval,
-    leaning_interval,
-    report,
-    settled,
-    t_test,
-)
-from modelspec.methods.association.pearson import as_columns, upper_triangle, with_coding, with_given
+from modelspec.methods.association.inference import Columns, fisher_interval, leaning_interval, settled, t_test
+from modelspec.methods.association.pairs import SCORED, Pair, Variables, report
+from modelspec.methods.association.pearson import as_columns, upper_triangle, with_given
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
 from modelspec.numerics.comoments import Comoments
 from modelspec.numerics.correlation_errors import sandwich_factor, score_variance
-from modelspec.numerics.kendall import concordance, exact_tails
+from modelspec.numerics.kendall import PairCounts, exact_tails, pair_counts
 from modelspec.numerics.ranks import Ranks, rank
+from modelspec.numerics.scalars import elementwise
 from modelspec.numerics.tails import Side, p_value, t_p
 
 _EXACT_BELOW = 50
@@ -49,7 +40,7 @@ def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative
     frame = variables.frame
     if len(variables.places) > 1 and all(gaps is None for gaps in variables.gaps):
         columns = [variables.ranks(place).midranks for place in range(len(variables.labels))]
-        r, n, used = _of_ranks(frame, columns)
+        r, n, used = _rank_correlations(frame, columns)
         if "given" in frame.extras:
             found = _partial_rho(r, n, used, ci, alternative)
         else:
@@ -58,20 +49,20 @@ def spearman(variables: Variables, *, ci: Level = 0.95, alternative: Alternative
     else:
         found = variables.each_pair(partial(rho, level=ci, side=alternative))
     notes = []
-    if "given" not in frame.extras and (perfect := np.abs(found["estimate"]) == 1).any():
+    if "given" not in frame.extras and np.count_nonzero(perfect := np.abs(found["estimate"]) == 1):
         # Student's t would be infinite, though ranks agree perfectly in some share of their orders.
         chance = variables.each_pair(lambda pair: {"p": _chance_of_one_order(pair.ranks()[0])})["p"]
         rising = found["estimate"] > 0
         exact = p_value(np.where(rising, 1, chance), np.where(rising, chance, 1), alternative)
         found["p"] = np.where(perfect, exact, found["p"])
         notes.append(Note(perfect, "Where the ranks agree perfectly t is infinite, so p is the chance of that order."))
-    return with_coding(variables, report(variables, found, "partial " * ("given" in frame.extras) + "rho", notes=notes))
+    return report(variables, found, "partial " * ("given" in frame.extras) + "rho", notes=notes)
 
 
 def rho(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
     if "given" in pair.frame.extras:
-        r, n, used = _of_ranks(pair.frame, [x.midranks, y.midranks])
+        r, n, used = _rank_correlations(pair.frame, [x.midranks, y.midranks])
         return _partial_rho(r[:, 0], n[:, 0], used[:, 0], level, side)
     a, b = _centred(x).take(x.codes), _centred(y).take(y.codes)
     influence = a * b
@@ -102,17 +93,19 @@ def of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Comoments, Floats]:
     return with_given(frame, midranks, given).partial(len(midranks))
 
 
-def _of_ranks(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Floats]:
+def _rank_correlations(frame: Frame, midranks: list[Floats]) -> tuple[Floats, Floats, Floats]:
     summary, used = of_ranks(frame, midranks)
     return upper_triangle(summary.correlations), upper_triangle(summary.n), used
 
 
+@elementwise
 def _partial_rho(r: Floats, n: Floats, used: Floats, level: float, side: Side) -> Columns:
     r = settled(r)
     interval = fisher_interval(r, np.sqrt((1 + r * r / 2) / (n - 3 - used)), level, side)
     return {"n": n, **t_test(r, n - 2 - used, side), **interval}
 
 
+@elementwise
 def _rho(r: Floats, sandwich: Floats, n: Floats, level: float, side: Side) -> Columns:
     r, df = settled(r), n - 2
     square = r * r
@@ -141,22 +134,28 @@ def kendall(variables: Variables, *, ci: Level = 0.95, alternative: Alternative 
     variables.need_order()
     found = variables.each_pair(partial(_tau, level=ci, side=alternative))
     exact = Note(found["exact"], "With under 50 cases and no ties p is exact, not read from z.")
-    return with_coding(variables, report(variables, found, "tau", "z", [exact]))
+    return report(variables, found, "tau", "z", [exact])
 
 
 def _tau(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
-    (score, scale, variance, tied), n = concordance(x, y, pair.frame.counts), x.n
-    z = score / np.sqrt(variance)
-    p, exact = t_p(z, np.inf, side), (n < _EXACT_BELOW) & (tied == 0)
-    if exact.any():
-        p[exact] = p_value(*exact_tails(score[exact], n[exact].astype(np.intp)), side)
+    counted, n = pair_counts(x, y, pair.frame.counts), x.n
+    found = _of_counts(n, score_variance(x, y, pair.frame.counts), level, side, *counted)
+    if np.count_nonzero(exact := n < _EXACT_BELOW):
+        exact &= counted.tied_x + counted.tied_y == 0
+        found["p"][exact] = p_value(*exact_tails(found["score"][exact], n[exact].astype(np.intp)), side)
+    return found | {"exact": exact}
+
+
+@elementwise
+def _of_counts(n: Floats, variance: Floats, level: float, side: Side, *counted: Floats) -> Columns:
+    score, scale, null_variance = PairCounts(*counted).concordance(n)
+    z, tau = score / np.sqrt(null_variance), settled(score / scale)
     # Ties raise the variance of tau-b, up to that of phi for two binaries: by this much under independence.
-    widening = variance / scale**2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
-    tau = settled(score / scale)
-    sandwich = n * score_variance(x, y, pair.frame.counts) / (scale * (1 - tau * tau)) ** 2
+    widening = null_variance / scale**2 / (2 * (2 * n + 5) / (9 * n * (n - 1)))
+    sandwich = n * variance / (scale * (1 - tau * tau)) ** 2
     interval = leaning_interval(tau, np.sqrt(np.fmax(sandwich, 0.437 * widening) / (n - 4)), n, level, side)
-    return {"n": n, "statistic": z, "p": p, "exact": exact, **interval}
+    return {"n": n, "score": score, "statistic": z, "p": t_p(z, np.inf, side), **interval}
 
 
 @method(
@@ -169,7 +168,7 @@ def _tau(pair: Pair, level: float, side: Side) -> Columns:
 def rank_biserial(variables: Variables, *, ci: Level = 0.95, alternative: Alternative = "two_sided") -> Findings:
     """Glass's rank-biserial correlation, which is Cliff's delta, with the Mann-Whitney test."""
     found = variables.each_pair(partial(dominance, level=ci, side=alternative))
-    return with_coding(variables, report(variables, found, "rank-biserial correlation", "z"))
+    return report(variables, found, "rank-biserial correlation", "z")
 
 
 def dominance(pair: Pair, level: float, side: Side) -> Columns:
@@ -179,7 +178,7 @@ def dominance(pair: Pair, level: float, side: Side) -> Columns:
     later: Any = np.bincount(
         ranks.codes, in_later if frame.counts is None else in_later * frame.counts, len(ranks.sizes)
     )
-    groups = replace(ranks, sizes=ranks.sizes - later), replace(ranks, sizes=later)
+    groups = ranks.resized(ranks.sizes - later), ranks.resized(later)
     n, pairs = ranks.n, groups[0].n * groups[1].n
     score = 2 * ranks.total(later * _centred(ranks))
     sd = np.sqrt(pairs * (n**3 - n - ranks.ties) / (3 * n * (n - 1)))

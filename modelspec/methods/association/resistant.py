@@ -8,15 +8,8 @@ import numpy as np
 
 from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Kind
-from modelspec.methods.association.pairs import (
-    Columns,
-    Pair,
-    Variables,
-    leaning_interval,
-    report,
-    settled,
-    t_test,
-)
+from modelspec.methods.association.inference import Columns, leaning_interval, settled, t_test
+from modelspec.methods.association.pairs import Pair, Variables, report
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level, Option, Trim, number

@@ -1,11 +1,9 @@
 """The shape that every method of counts works on, and what their tables share."""
 
-from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any, Self
 
 import numpy as np
-from scipy import special
 
 from modelspec import limits
 from modelspec.arrays import Floats
@@ -13,7 +11,7 @@ from modelspec.design.frame import Frame, Kind
 from modelspec.errors import SpecError
 from modelspec.methods.declare import Shape
 from modelspec.methods.options import Option, number
-from modelspec.numerics.tails import Side, tail
+from modelspec.values import frozen
 
 FEW = 5  # an expected count below this strains the chi-squared approximation
 
@@ -22,7 +20,7 @@ Margin = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Crosstab(Shape):
     """Cases by stratum, group and outcome. One sample is one group; of `~ a + b`, a is the group."""
 
@@ -89,10 +87,6 @@ def _count(frame: Frame, shape: tuple[int, int, int]) -> Floats:
 def check_margin(null: float, test: str) -> None:
     if null and test == "exact":
         raise SpecError("The exact test is of no difference, and `null=` asks for another.", "Remove one of them.")
-
-
-def critical(level: float, side: Side) -> float:
-    return -float(special.ndtri(tail(level, side)))
 
 
 def sampling_variance(k: Floats, n: Floats) -> Floats:

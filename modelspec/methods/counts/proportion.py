@@ -10,8 +10,9 @@ from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import Scope
 from modelspec.errors import SpecError
-from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, critical, sampling_variance
+from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, sampling_variance
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Alternative, Level, Option, choice, number, vector
 from modelspec.methods.population import Population, population_column, unsampled
@@ -19,7 +20,8 @@ from modelspec.methods.subjects import complete
 from modelspec.numerics import proportions
 from modelspec.numerics.exact_counts import binomial_p
 from modelspec.numerics.proportions import by_distinct_table
-from modelspec.numerics.tails import Side, bounds, t_p, tail
+from modelspec.numerics.scalars import elementwise
+from modelspec.numerics.tails import Side, bounds, critical, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, Number
 
@@ -69,49 +71,57 @@ def proportion(
     shrink, refusals = unsampled(n, population, column)
     refusals += refuse((n == 0, "There are no cases.", "Keep more rows."))
     # A finite population narrows the SE as if the sample were larger.
-    found = _test(k / shrink, n / shrink, test, null, ci, alternative)
-    found["estimate"] = k / n
-    columns = {"term": [sample.response], **found}
-    estimates = Table("estimates", columns, statistic="z", hypothesis=Hypothesis("proportion", null))
-    counts = Table("counts", {"events": k, "n": n}, lines=("{events} events in {n} cases",))
+    share, effective = k / n, (k / shrink, n / shrink)
+    columns = {"term": [sample.response], "estimate": share, **_test(*effective, test, null, ci, alternative)}
+    effects = Deferred(lambda: {"term": ["Cohen's h"], **_cohens_h(*effective, null, ci)})
+    across = Deferred(lambda: columns | {"se": np.sqrt(sampling_variance(k, n) * shrink)})
+    tables = [
+        Table("estimates", columns, statistic="z", hypothesis=Hypothesis("proportion", null)),
+        Table("counts", {"events": k, "n": n}, lines=("{events} events in {n} cases",)),
+        Table("effects", effects, title="Effect size", two_sided=True),
+        Table("across", across),
+    ]
+    return Findings(tables, _cautions(k, n, test, null), refusals, {"Test": _TESTS[test]})
 
-    ends = proportions.wilson(k / shrink, n / shrink, critical(ci, "two_sided"))
-    h, lower, upper = (2 * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(null))) for share in (k / n, *ends))
-    columns = {"term": ["Cohen's h"], "estimate": h, "lower": lower, "upper": upper}
-    effects = Table("effects", columns, title="Effect size", two_sided=True)
-    se = np.sqrt(sampling_variance(k, n) * shrink)
-    across = Table("across", {"term": [sample.response], "estimate": k / n, "se": se})
 
+def _cohens_h(k: Floats, n: Floats, null: float, level: float) -> dict[str, Floats]:
+    shares = zip(("estimate", "lower", "upper"), (k / n, *proportions.wilson(k, n, critical(level))), strict=True)
+    return {name: 2 * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(null))) for name, share in shares}
+
+
+def _cautions(k: Floats, n: Floats, test: str, null: float) -> list[Note]:
+    if test == "exact":
+        return []
+    if test != "wald":
+        return [Note(n * min(null, 1 - null) < FEW, "An expected count is under 5, so p is rough. Try test=exact.")]
     fewest = np.minimum(k, n - k)
-    few = Note(n * min(null, 1 - null) < FEW, "An expected count is under 5, so p is rough. Try test=exact.")
-    wald = [
+    return [
         Note(fewest == 0, "Wald's test is undefined when all cases are alike. Without test=wald there is a result."),
         Note((fewest > 0) & (fewest < 10), "With under 10 of one outcome, Wald's interval covers too seldom."),
     ]
-    notes = {"exact": [], "wald": wald}.get(test, [few])
-    return Findings([estimates, counts, effects, across], notes, refusals, {"Test": _TESTS[test]})
 
 
+@elementwise
 def _test(k: Floats, n: Floats, test: str, null: float, level: float, side: Side) -> dict[str, Floats]:
     share, z = k / n, critical(level, side)
     se = np.sqrt(k * (n - k) / n) / n
     if test == "exact":
         p, lower, upper = by_distinct_table(
             lambda k, n: (binomial_p(k, n, null, side), *proportions.clopper_pearson(k, n, tail(level, side))),
-            k[:, 0],
-            n[:, 0],
-        )[..., None]
-        return {"estimate": share, "se": se, "p": p, **bounds(lower, upper, side, 0, 1)}
+            k.ravel(),
+            n.ravel(),
+        ).reshape(3, *k.shape)
+        return {"se": se, "p": p, **bounds(lower, upper, side, 0, 1)}
     statistic: Floats
     if test == "wald":
         spread = np.where(se > 0, se, np.nan)
         statistic, (lower, upper) = (share - null) / spread, np.clip([share - z * spread, share + z * spread], 0, 1)
     elif test == "lrt":
         statistic = proportions.binomial_root(k, n, null, 1 - null)
-        lower, upper = np.array(proportions.likelihood_interval(k[:, 0], n[:, 0], z))[..., None]
+        lower, upper = np.reshape(proportions.likelihood_interval(k.ravel(), n.ravel(), z), (2, *k.shape))
     else:
         statistic, (lower, upper) = (share - null) * np.sqrt(n / (null * (1 - null))), proportions.wilson(k, n, z)
-    found = {"estimate": share, "se": se, "statistic": statistic, "p": t_p(statistic, np.inf, side)}
+    found = {"se": se, "statistic": statistic, "p": t_p(statistic, np.inf, side)}
     return found | bounds(lower, upper, side, 0, 1)
 
 
@@ -167,7 +177,7 @@ def mcnemar(
         ends = proportions.clopper_pearson(gained, changed, tail(ci, "two_sided"))
     else:
         found = {"statistic": z * z, "df": np.ones_like(z), "p": t_p(z, np.inf, alternative)}
-        ends = proportions.wilson(gained, changed, critical(ci, "two_sided"))
+        ends = proportions.wilson(gained, changed, critical(ci))
     interval = by_distinct_table(partial(proportions.tango, z=critical(ci, alternative)), lost, gained, n)
     found = {"estimate": difference, "se": se, **found, **bounds(interval[0], interval[1], alternative, -1, 1)}
     estimates = Table(

@@ -10,13 +10,13 @@ from modelspec.data.columns import Labels
 from modelspec.design.frame import Kind
 from modelspec.design.scope import Scope
 from modelspec.errors import DataError, SpecError, listing
-from modelspec.methods.counts.crosstab import FEW, Crosstab, critical, sampling_variance
+from modelspec.methods.counts.crosstab import FEW, Crosstab, sampling_variance
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Level, Option, choice, vector
 from modelspec.numerics import exact_counts, exact_tables, proportions
 from modelspec.numerics.noncentrality import chi_squared_noncentralities
-from modelspec.numerics.tails import chi_squared_p
+from modelspec.numerics.tails import chi_squared_p, critical
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Name, Node
 

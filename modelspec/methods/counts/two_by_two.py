@@ -1,19 +1,20 @@
 """Two proportions: their difference, their ratio and the ratio of their odds."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
 from modelspec.design.frame import Kind
-from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, critical, sampling_variance
+from modelspec.methods.counts.crosstab import FEW, Crosstab, Margin, check_margin, sampling_variance
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.methods.options import Alternative, Level, choice
 from modelspec.numerics import exact_counts, proportions
 from modelspec.numerics.proportions import by_distinct_table
-from modelspec.numerics.tails import Side, bounds, t_p, tail
+from modelspec.numerics.tails import Side, bounds, critical, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
 
 Test = Annotated[
@@ -100,7 +101,7 @@ def two_proportions(
     )
     groups = Table("groups", {"group": table.levels, "events": k, "n": n, "proportion": share}, "Groups")
     h = 2 * np.diff(np.arcsin(np.sqrt(share)))
-    margin = critical(ci, "two_sided") * np.sqrt((1 / n).sum(axis=1, keepdims=True))
+    margin = critical(ci) * np.sqrt((1 / n).sum(axis=1, keepdims=True))
     sizes = {"estimate": h, "lower": np.maximum(h - margin, -np.pi), "upper": np.minimum(h + margin, np.pi)}
     shown = None if "p_exact" in tests else table.printed()  # among many strata it would only repeat p
     tables = [
@@ -108,7 +109,7 @@ def two_proportions(
         Table("tests", tests, "", "X-squared", hypothesis, lines, shown=shown, headers={"p_exact": "Fisher's p"}),
         groups,
         Table("effects", {"term": ["Cohen's h"], **sizes}, "Effect size", two_sided=True),
-        _across(terms, k, n, centre[:, 0]),
+        Table("across", Deferred(_across, terms, k, n, centre[:, 0])),
     ]
 
     notes = [
@@ -167,9 +168,9 @@ def _fisher(k: Floats, n: Floats, where: Mask, side: Side) -> Floats:
     return p
 
 
-def _across(terms: list[str], k: Floats, n: Floats, difference: Floats) -> Table:
+def _across(terms: list[str], k: Floats, n: Floats, difference: Floats) -> dict[str, Any]:
     """Ratios are compared on the log scale, where a table with a zero cell has 0.5 added to each."""
     half = 0.5 * ((k == 0) | (k == n)).any(axis=1, keepdims=True)
     centre, se = _contrasts(k + half, n + 2 * half)
     centre[:, 0], se[:, 0] = difference, np.sqrt(sampling_variance(k, n).sum(axis=1))
-    return Table("across", {"term": terms, "estimate": centre, "se": se})
+    return {"term": terms, "estimate": centre, "se": se}

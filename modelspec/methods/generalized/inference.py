@@ -1,7 +1,6 @@
 """What every model fitted by maximum likelihood reports: tests and intervals, ratios, and infinite coefficients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -22,6 +21,7 @@ from modelspec.numerics.likelihood.profile import Profile
 from modelspec.numerics.products import products
 from modelspec.numerics.tails import Side, bounds, chi_squared_p, t_p, tail, wald
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 Test = Annotated[
     Literal["wald", "lrt"],
@@ -32,7 +32,7 @@ Standardize = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcomes(Regression):
     """A response and a model matrix for one stratum, read in repeated passes."""
 
@@ -64,7 +64,7 @@ class Outcomes(Regression):
         return np.append([np.nan] * self.frame.intercept, np.sqrt(variances))
 
 
-@dataclass(frozen=True)
+@frozen
 class Coefficients:
     """Linear functions of a likelihood's parameters."""
 

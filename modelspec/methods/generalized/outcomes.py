@@ -1,6 +1,6 @@
 """Regression for a response with three or more outcomes, unordered or ordered."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Self
@@ -35,13 +35,14 @@ from modelspec.numerics.likelihood.outcomes import Multinomial, OutcomeModel, Pr
 from modelspec.numerics.likelihood.passes import Cases, Dense, Passes
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.tails import Side
+from modelspec.values import frozen
 
 _TERMS = Layout.FACTORIAL | Layout.REGRESSION
 _OPTION = StandardErrors.__metadata__[0]  # type: ignore[attr-defined]
 WithoutLeverage = Annotated[Sandwich | None, replace(_OPTION, values=_OPTION.values[:-2])]
 
 
-@dataclass(frozen=True)
+@frozen
 class Choices(Outcomes):
     """The outcomes that occur are numbered from 0. A stratum or a resample can lack some."""
 
@@ -78,7 +79,7 @@ class Choices(Outcomes):
         return passes
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rows:
     """Those of the table `estimates`."""
 

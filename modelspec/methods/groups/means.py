@@ -1,6 +1,5 @@
 """t and z tests of one mean and of two."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -19,9 +18,10 @@ from modelspec.methods.population import Population, population_column, unsample
 from modelspec.methods.shapes import GroupMoments, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics.noncentrality import t_noncentralities
-from modelspec.numerics.tails import satterthwaite, t_critical, wald
+from modelspec.numerics.tails import critical, satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, items
+from modelspec.values import frozen
 
 
 def _sigmas(node: Node, scope: Scope) -> tuple[float, ...]:
@@ -31,7 +31,7 @@ def _sigmas(node: Node, scope: Scope) -> tuple[float, ...]:
 Sigma = Annotated[tuple[float, ...], Option("The known SD; for two groups, one for both or a list.", _sigmas, ("2",))]
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample(GroupMoments):
     """One sample, and the size of its population where a column gives that."""
 
@@ -252,7 +252,7 @@ def _two_means(
 
 def _known_d(d: Floats, se: Floats, ci: float) -> Table:
     """In known SDs, d is itself normal."""
-    margin = t_critical(np.inf, ci) * se
+    margin = critical(ci) * se
     columns = {"term": ["Cohen's d (known SD)"], "estimate": d, "lower": d - margin, "upper": d + margin}
     return Table("effects", columns, title="Effect size", two_sided=True)
 

@@ -5,7 +5,7 @@ responses of a between-subject model, whose intercept is the within-subject term
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import product
 from typing import Annotated, NamedTuple
@@ -35,6 +35,7 @@ from modelspec.numerics.products import products
 from modelspec.numerics.tails import chi_squared_p, f_p
 from modelspec.results.blocks import Table
 from modelspec.syntax.terms import Term
+from modelspec.values import frozen
 
 FactorComparisons = Annotated[
     str | None,
@@ -44,7 +45,7 @@ FactorComparisons = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Measures(Subjects):
     """The subjects of all strata."""
 

@@ -1,6 +1,6 @@
 """One variance, and comparisons of spread between groups."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from modelspec.numerics.moments import NOISE, Moments, moments
 from modelspec.numerics.order import sort_within
 from modelspec.numerics.tails import bounds, chi_squared_p, f_p, p_value, tail, wald
 from modelspec.results.blocks import Hypothesis, Table
+from modelspec.values import frozen
 
 NullVariance = Annotated[float | None, Option("The variance under the null hypothesis.", number(0), ("0.25",))]
 NullRatio = Annotated[float, Option("The ratio of variances under the null hypothesis.", number(0), ("1", "2"))]
@@ -124,7 +125,7 @@ def _widest(groups: Moments) -> Table:
     return Table("effects", {"term": ["Largest SD / smallest"], "estimate": ratio}, "Effect size", two_sided=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Deviations(GroupMoments):
     """Beside the moments of the values, those of their distances from each group's median."""
 

@@ -1,7 +1,6 @@
 """A fitted model, as the verbs see it. Each verb is written once against this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -12,9 +11,10 @@ from modelspec.design.coding import Design, design_of
 from modelspec.design.frame import Frame
 from modelspec.numerics.covariance import Covariance
 from modelspec.numerics.likelihood.families import GAUSSIAN, TINY, Family
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     """To fit it again with other terms or rows, run its plan on a changed frame."""
 

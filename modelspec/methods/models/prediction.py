@@ -1,7 +1,6 @@
 """What a fitted model implies: combinations of its coefficients, and predictions with their bands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -17,13 +16,14 @@ from modelspec.methods.models.model import Model
 from modelspec.numerics.least_squares import Problem, independent, least_squares, triangle
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.tails import t_critical
+from modelspec.values import frozen
 
 _ALIASED = 1e-9
 _STEP = 1e-3  # of numerical derivatives, in standard errors
 NOT_ESTIMABLE = "NA marks what these data cannot estimate: it rests on an empty cell, an aliased column or separation."
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimates:
     """Quantities whose covariance is spread spread'. A model without standard errors gives a spread of NaN."""
 

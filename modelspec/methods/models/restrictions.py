@@ -1,7 +1,5 @@
 """Smaller models as restrictions on a fitted one: whether they are nested in it, and Wald's test of them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
@@ -17,9 +15,10 @@ from modelspec.methods.models.prediction import (
 )
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.tails import chi_squared_p, f_p
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Span:
     """A model's linear predictor and some other columns, in an orthonormal basis of the model's own columns."""
 

@@ -1,7 +1,6 @@
 """Any crossing of factors, between subjects or within them, and the pairwise contrasts of its terms."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
@@ -22,6 +21,7 @@ from modelspec.numerics.moments import NOISE
 from modelspec.numerics.multiplicity import NAMES, Adjustment, adjust
 from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import wald
+from modelspec.values import frozen
 
 CONTRASTS = limits.Limit(5_000, "pairwise contrasts")
 PairAdjustment = Annotated[
@@ -41,7 +41,7 @@ class Effect(NamedTuple):
 Coding = Callable[[Variable], tuple[list[str], Floats]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells(Grouped):
     """One stratum. Its groups are the cells of the factors between subjects, the last fastest."""
 

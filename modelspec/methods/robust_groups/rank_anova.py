@@ -1,6 +1,5 @@
 """Rank tests of three or more groups or occasions."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -20,9 +19,10 @@ from modelspec.numerics.multiplicity import NAMES, adjust
 from modelspec.numerics.ranks import midranks, rank
 from modelspec.numerics.tails import chi_squared_p, t_p
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class MeanRanks(Grouped):
     """Of values ranked within their stratum."""
 

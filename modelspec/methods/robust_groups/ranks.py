@@ -1,6 +1,5 @@
 """Rank tests of one sample and of two."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,13 +19,14 @@ from modelspec.numerics import wilcoxon
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.tails import bounds, p_value, satterthwaite, tail, wald
 from modelspec.results.blocks import Hypothesis, Table
+from modelspec.values import frozen
 
 RANKED = Kind.NUMERIC | Kind.ORDERED
 RANK = {"robust": "rank"}
 _SHORT = "So few values cannot give an interval at this level: the one shown is the widest, and covers less."
 
 
-@dataclass(frozen=True)
+@frozen
 class Samples(Grouped):
     """The values of one group or two, in one stratum, in ascending order."""
 

@@ -1,7 +1,6 @@
 """Trimmed means in three or more groups, in factorial designs and in repeated measures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -25,6 +24,7 @@ from modelspec.numerics.moments import NOISE
 from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import f_p, satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
+from modelspec.values import frozen
 
 _TRIM = {"robust": "trim"}
 _MEND = "Trim less, or use robust=rank."
@@ -75,7 +75,7 @@ def _contrast_table(columns: dict[str, Any], title: str) -> Table:
     return Table("estimates", columns, title, shown=("term", "estimate", "se", "p", "lower", "upper"), two_sided=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     """Each group's occasions, trimmed and Winsorized one by one."""
 

@@ -1,7 +1,7 @@
 """What every robust regression starts from, and how each reports its fit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self, get_args
 
@@ -25,6 +25,7 @@ from modelspec.numerics.robust_fits.points import Points, collapse, inverse, sta
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Node
+from modelspec.values import frozen
 
 Fitter = Callable[[Floats], Floats]  # from resamples' counts of the distinct rows to their fits of the points
 Resampler = Callable[[np.random.Generator], Callable[[Ints], Floats]]
@@ -55,7 +56,7 @@ def by_principle(principle: str, why: str) -> Route:
     return Route(Kind.NUMERIC, Layout.REGRESSION, f"a regression, and robust={principle} {why}", {"robust": principle})
 
 
-@dataclass(frozen=True)
+@frozen
 class RobustRegression(Regression):
     estimable: Mask  # the columns that do not depend on earlier ones
 
@@ -175,7 +176,7 @@ class UnsortedRegression(RobustRegression):
         return standardize(self.x, self.y, self.frame.intercept)
 
 
-@dataclass(frozen=True)
+@frozen
 class Inference:
     """The columns of the table `estimates`, and what a model needs of them."""
 

@@ -143,10 +143,8 @@ def classify(law: Law, sample: Sample) -> Classes:
             kept.append(place)
             last = share
     edges, through = edges[kept], np.zeros((2, len(kept) + 2))
-    through[:, 1:-1], through[:, -1] = (
-        (sample.cumulative[sample.values.searchsorted(edges, "right")], n * below[kept]),
-        n,
-    )
+    through[:, 1:-1] = sample.cumulative[sample.values.searchsorted(edges, "right")], n * below[kept]
+    through[:, -1] = n
     return Classes(edges, *(through[:, 1:] - through[:, :-1]))
 
 

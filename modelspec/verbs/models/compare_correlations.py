@@ -11,7 +11,7 @@ from modelspec.errors import DataError, SpecError, plural
 from modelspec.methods.association.pearson import with_given
 from modelspec.methods.association.ranks import of_ranks
 from modelspec.numerics.ranks import rank
-from modelspec.numerics.tails import Side, bounds, t_critical, t_p
+from modelspec.numerics.tails import Side, bounds, critical, t_p
 from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Hypothesis, Output, Table
 
@@ -52,7 +52,7 @@ def compare_correlations(spec: str, first: Analysis, second: Analysis, ci: float
             notes.append("The test is that of Pearson correlations, applied to ranks, and so is approximate.")
 
     # Zou (2007): the margins of the two intervals combine as errors do.
-    z, margin = np.arctanh(r), t_critical(np.inf, ci, alternative) * z_se
+    z, margin = np.arctanh(r), critical(ci, alternative) * z_se
     down, up = r - np.tanh(z - margin), np.tanh(z + margin) - r
     below, above = (np.sqrt(a * a + b * b - 2 * link * a * b) for a, b in ((down[1], up[0]), (up[1], down[0])))
     difference, p = r[1] - r[0], t_p(test["statistic"], test.get("df", np.inf), alternative)

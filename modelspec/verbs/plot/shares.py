@@ -7,7 +7,7 @@ import numpy as np
 from modelspec.arrays import Floats
 from modelspec.design.frame import Frame, Kind
 from modelspec.numerics.proportions import wilson
-from modelspec.numerics.tails import t_critical
+from modelspec.numerics.tails import critical
 from modelspec.render.plots.charts import COLOURS, Axis, Chart, Panel
 from modelspec.render.plots.marks import INK, Bars, Intervals, Mark, Pie
 from modelspec.verbs.plot.parts import (
@@ -95,7 +95,7 @@ def bar(frame: Frame, level: float, sheet: Sheet) -> Chart:
     for _, title, part in facets(frame, sheet):
         table = tally(part)[groups]
         k, n = table[:, outcomes], table.sum(axis=1, keepdims=True)
-        found = np.array([k / n, *wilson(k, n, t_critical(np.inf, level))])
+        found = np.array([k / n, *wilson(k, n, critical(level))])
         marks: list[Mark] = []
         for tone, (share, lower, upper) in enumerate(found.transpose(2, 0, 1) if by else [found[:, 0]]):
             count = len(outcomes) if by else 1

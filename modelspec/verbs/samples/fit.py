@@ -19,7 +19,7 @@ from modelspec.numerics.distributions.discrete import Binomial
 from modelspec.numerics.distributions.heavy_tailed import StandardT, T
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.normality import Outcome, harmless_ties
-from modelspec.numerics.tails import t_critical
+from modelspec.numerics.tails import critical
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
 from modelspec.verbs.declare import Request, verb
@@ -190,7 +190,7 @@ def _findings(families: tuple[type[Law], ...], by: str, level: float, draws: int
 def _estimates(fits: list[_Fit], level: float, ranked: bool) -> Table:
     names = [(each.law, name) for each in fits for name in each.law.parameters]
     theta, se = np.concatenate([each.law.theta for each in fits]), np.concatenate([each.se for each in fits])
-    margin = t_critical(np.inf, level) * se
+    margin = critical(level) * se
     columns = {
         "term": [f"{law.name} {name}" if ranked else name for law, name in names],
         "estimate": theta,

@@ -16,6 +16,7 @@ from modelspec.planner import stack
 from modelspec.results.blocks import Output, Strata, Table
 from modelspec.syntax.nodes import Call, Formula, Group, Keyword, Name, Node, Number, items, summands
 from modelspec.syntax.parser import split_strata
+from modelspec.values import changed
 from modelspec.verbs.declare import Request, verbs
 
 PASSES = ("where", "freq", "data")  # for `verb(passes=)`
@@ -137,7 +138,7 @@ def each_variable(
 
 def output_of(heading: Output, frame: Frame, found: stack.Stack) -> Output:
     """One frame's findings under this heading."""
-    return replace(
+    return changed(
         heading,
         blocks=tuple(found.tables),
         notes=(*frame.notes, *found.notes),

@@ -210,7 +210,7 @@ def _on_gaps(questions: Questions) -> list[str]:
         for row in rows
         if np.isnan(row.values["p"]) and (np.isnan(row.values["estimate"]) or any(r.values["p"] >= 0 for r in rows))
     ]
-    return list(dict.fromkeys(note for each in gaps for note in stack.single(each.findings, each.frame).notes))
+    return list(dict.fromkeys(note for each in gaps for note in stack.notes_of(each.findings)))
 
 
 def _side_by_side(source: str, questions: Mapping[str, Sequence[Row]]) -> Table:
