@@ -1,4 +1,8 @@
-"""Print a Markdown table of ratios. Words on the command line choose the jobs whose names hold any of them."""
+"""Print a Markdown table of ratios, the worst against its target first.
+
+Words on the command line choose the jobs whose names hold any of them. With --rough, the jobs that come in each size
+run on data with ties and missing values.
+"""
 
 import math
 import pkgutil
@@ -7,7 +11,23 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-from tests.benchmarks.harness import JOBS, time_ours, time_peer
+from tests.benchmarks.harness import JOBS, SWEPT, roughened, time_ours, time_peer
+
+
+def run(name, race, target):
+    """The ratio over its target, and the row of the table."""
+    ms, answer = time_ours(race)
+    peers = {peer: timed for peer, work in race.peers.items() if (timed := time_peer(work, race.data))}
+    if not peers:
+        return math.inf, f"| {name} | {ms:,.3f} | none installed | | | {target:g}x | |"
+    best = min(peers, key=lambda peer: peers[peer][0])
+    ratio = peers[best][0] / ms
+    remarks = ["missed"] * (ratio < target) + [f"{peer} not installed" for peer in race.peers if peer not in peers]
+    for peer, (_, value) in peers.items():
+        if not math.isclose(value, answer, rel_tol=race.tolerance):
+            remarks.append(f"{peer} gives {value:.6g}, not {answer:.6g}")
+    times = f"{ms:,.3f} | {best} | {peers[best][0]:,.3f}"
+    return ratio / target, f"| {name} | {times} | {ratio:.2f}x | {target:g}x | {'; '.join(remarks)} |"
 
 
 def main(words):
@@ -15,32 +35,14 @@ def main(words):
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name != "__main__":
             import_module(f"tests.benchmarks.{module.name}")
+    rough, words, rows = "--rough" in words, [word.lower() for word in words if word != "--rough"], []
+    for name in SWEPT if rough else JOBS:
+        if not words or any(word in name.lower() for word in words):
+            target, make = JOBS[name]
+            rows.append(run(name, roughened(make()) if rough else make(), target))
+            print(rows[-1][1], file=sys.stderr)
     print("| job | modelspec, ms | fastest peer | its ms | ratio | target | |\n|---|--:|---|--:|--:|--:|---|")
-    for name, (target, make) in JOBS.items():
-        if words and not any(word.lower() in name.lower() for word in words):
-            continue
-        race = make()
-        ms, answer = time_ours(race)
-        peers = {peer: timed for peer, work in race.peers.items() if (timed := time_peer(work, race.data))}
-        if not peers:
-            print(f"| {name} | {ms:,.2f} | none installed | | | {target:g}x | |", flush=True)
-            continue
-        best = min(peers, key=lambda peer: peers[peer][0])
-        ratio = peers[best][0] / ms
-        remarks = ["missed"] * (ratio < target) + [f"{peer} not installed" for peer in race.peers if peer not in peers]
-        for peer, (_, value) in peers.items():
-            if not math.isclose(value, answer, rel_tol=race.tolerance):
-                remarks.append(f"{peer} gives {value:.6g}, not {answer:.6g}")
-        cells = [
-            name,
-            f"{ms:,.2f}",
-            best,
-            f"{peers[best][0]:,.2f}",
-            f"{ratio:.1f}x",
-            f"{target:g}x",
-            "; ".join(remarks),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+    print(*(row for _, row in sorted(rows)), sep="\n")
 
 
 main(sys.argv[1:])

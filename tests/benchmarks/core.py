@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import R, Race, job
+from tests.benchmarks.harness import R, Race, at_each_size, job, library
 
 TERMS = " + ".join(f"x{k}" for k in range(10))
 
@@ -86,6 +86,21 @@ def hc3():
 @job("least squares, 200 rows, warm", 4)
 def small_least_squares():
     return Race(wide(200), "y ~ x0 + x1 + x2", {"statsmodels": statsmodels_ols("y ~ x0 + x1 + x2", "x2")})
+
+
+def line(rows):
+    def scipy(data):
+        return library("scipy.stats").linregress(data["x0"].to_numpy(), data["y"].to_numpy()).slope
+
+    return Race(wide(rows), "y ~ x0", {"SciPy": scipy, "statsmodels": statsmodels_ols("y ~ x0", "x0")})
+
+
+def plane(rows):
+    return Race(wide(rows), "y ~ g + x0 + x1", {"statsmodels": statsmodels_ols("y ~ g + x0 + x1", "x1")})
+
+
+at_each_size("least squares, one predictor", line)
+at_each_size("least squares, 2 numbers + 20 levels", plane)
 
 
 @job("Welch's t, 200 rows, warm", 2)

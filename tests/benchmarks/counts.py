@@ -1,9 +1,11 @@
 """Proportions, tables and association. All data are simulated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import Race, job
+from tests.benchmarks.harness import Race, at_each_size, job
 
 
 def numbers(rows, digits=None):
@@ -83,46 +85,40 @@ def p_of(table):
     return lambda result: result.tables[table]["p"].iloc[0]
 
 
-def correlations(rows, size):
-    large = rows > 100
-    for ties, digits in (
-        {"": None, ", some ties": 3, ", many ties": 2, ", few values": 0}.items() if large else {"": None}.items()
-    ):
-        for method, name, target in (("kendall", "kendalltau", 2), ("spearman", "spearmanr", 3)):
-            job(f"{method.title()}, {size} rows{ties}", target if large else 1)(
-                lambda method=method, name=name, digits=digits: Race(
-                    numbers(rows, digits), f"~ x + y, method={method}", {"SciPy": scipy_correlation(name)}
-                )
-            )
-    for name, spec, peers in [
-        ("Pearson", "~ x + y", {"SciPy": scipy_correlation("pearsonr")}),
-        ("partial", "~ x + y, given=z + w", {"pingouin": pingouin("partial_corr", x="x", y="y", covar=["z", "w"])}),
-        (
-            "semipartial",
-            "~ x + y, method=semipartial, given=z",
-            {"pingouin": pingouin("partial_corr", x="x", y="y", y_covar="z")},
-        ),
-        ("percentage bend", "~ x + y, robust=huber", {"pingouin": pingouin("corr", method="percbend")}),
-        ("matrix of 4", "~ .", {"pingouin": pingouin("pairwise_corr", padjust="holm")}),
-    ]:
-        job(f"correlation, {name}, {size} rows", 1)(lambda spec=spec, peers=peers: Race(numbers(rows), spec, peers))
+def correlation(spec, peers, rows, digits=None):
+    return Race(numbers(rows, digits), spec, peers)
 
 
-def tables(rows, size):
-    for name, spec, table, peers in [
-        ("exact proportion", "converted ~ 1, null=0.3, test=exact", "estimates", {"SciPy": scipy_binomial}),
-        ("2x2 table", "converted ~ arm", "tests", {"statsmodels": statsmodels_two_by_two}),
-        ("Fisher's test", "converted ~ arm, test=exact", "tests", {"SciPy": scipy_table("fisher_exact", "converted")}),
-        ("independence", "plan ~ arm", "tests", {"SciPy": scipy_table("chi2_contingency", "plan")}),
-    ]:
-        job(f"counts, {name}, {size} rows", 1)(
-            lambda spec=spec, table=table, peers=peers: Race(trial(rows), spec, peers, p_of(table))
-        )
+def table(spec, name, peers, rows):
+    return Race(trial(rows), spec, peers, p_of(name))
 
 
-for rows, size in ((100, "100"), (1_000_000, "1M")):
-    correlations(rows, size)
-    tables(rows, size)
+for method, name, target in (("kendall", "kendalltau", 2), ("spearman", "spearmanr", 3)):
+    race = partial(correlation, f"~ x + y, method={method}", {"SciPy": scipy_correlation(name)})
+    at_each_size(f"correlation, {method.title()}", race)
+    for ties, digits in {"no": None, "some": 3, "many": 2, "very many": 0}.items():
+        job(f"{method.title()}, 1M rows, {ties} ties", target)(partial(race, 1_000_000, digits))
+
+for name, *details in [
+    ("Pearson", "~ x + y", {"SciPy": scipy_correlation("pearsonr")}),
+    ("partial", "~ x + y, given=z + w", {"pingouin": pingouin("partial_corr", x="x", y="y", covar=["z", "w"])}),
+    (
+        "semipartial",
+        "~ x + y, method=semipartial, given=z",
+        {"pingouin": pingouin("partial_corr", x="x", y="y", y_covar="z")},
+    ),
+    ("percentage bend", "~ x + y, robust=huber", {"pingouin": pingouin("corr", method="percbend")}),
+    ("matrix of 4", "~ .", {"pingouin": pingouin("pairwise_corr", padjust="holm")}),
+]:
+    at_each_size(f"correlation, {name}", partial(correlation, *details))
+
+for name, *details in [
+    ("exact proportion", "converted ~ 1, null=0.3, test=exact", "estimates", {"SciPy": scipy_binomial}),
+    ("2x2 table", "converted ~ arm", "tests", {"statsmodels": statsmodels_two_by_two}),
+    ("Fisher's test", "converted ~ arm, test=exact", "tests", {"SciPy": scipy_table("fisher_exact", "converted")}),
+    ("independence", "plan ~ arm", "tests", {"SciPy": scipy_table("chi2_contingency", "plan")}),
+]:
+    at_each_size(f"counts, {name}", partial(table, *details))
 
 
 @job("counts, 2x2 tables in 10,000 strata, 1M rows", 1)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import Race, job
+from tests.benchmarks.harness import Race, at_each_size, job
 
 
 def table(rows):
@@ -61,15 +61,14 @@ def fit(rows, ours, theirs, **fixed):
     return Race(table(rows), f"fit x, dist={ours}", peers, last("fit", "log_likelihood"))
 
 
-for rows, size in ((100, "100 rows"), (1_000_000, "1M rows")):
-    job(f"describe a number, {size}", 1)(partial(describe, rows, "x"))
-    job(f"describe with ties and gaps, {size}", 1)(partial(describe, rows, "tied"))
-    job(f"describe every column, {size}", 1)(partial(describe_all, rows))
-    job(f"describe in 8 strata, {size}", 1)(partial(describe_strata, rows))
-    job(f"normality, {size}", 1)(partial(normality, rows))
-    job(f"fit a normal, {size}", 1)(partial(fit, rows, "normal", "norm"))
-    job(f"fit a gamma, {size}", 1)(partial(fit, rows, "gamma", "gamma", floc=0))
-    job(f"fit a Weibull, {size}", 1)(partial(fit, rows, "weibull", "weibull_min", floc=0))
+at_each_size("describe a number", partial(describe, column="x"))
+at_each_size("describe with ties and gaps", partial(describe, column="tied"))
+at_each_size("describe every column", describe_all)
+at_each_size("describe in 8 strata", describe_strata)
+at_each_size("normality", normality)
+at_each_size("fit a normal", partial(fit, ours="normal", theirs="norm"))
+at_each_size("fit a gamma", partial(fit, ours="gamma", theirs="gamma", floc=0))
+at_each_size("fit a Weibull", partial(fit, ours="weibull", theirs="weibull_min", floc=0))
 
 
 @job("power: n for two samples", 1)

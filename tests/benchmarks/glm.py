@@ -1,9 +1,11 @@
 """Logistic regression and other generalized linear models. All data are simulated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import Race, job
+from tests.benchmarks.harness import Race, at_each_size, job
 
 COLUMNS = [f"x{k}" for k in range(10)]
 
@@ -85,14 +87,10 @@ MODELS = {
 }
 
 
-def declare(name, rows):
-    spec, peer = MODELS[name]
-
-    @job(f"{name} regression, {rows:,} rows, 3 numbers + 5 levels", 2)
-    def race():
-        return Race(outcomes(rows), spec, {"statsmodels": peer}, last_slope, 1e-3)
+def race(spec, peer, rows):
+    return Race(outcomes(rows), spec, {"statsmodels": peer}, last_slope, 1e-3)
 
 
-for name in MODELS:
-    declare(name, 100)
-    declare(name, 100_000 if name == "proportional odds" else 1_000_000)  # that peer would take many minutes
+for name, details in MODELS.items():
+    most = 100_000 if name == "proportional odds" else 1_000_000  # that peer would take many minutes
+    at_each_size(f"{name} regression, 3 numbers + 5 levels", partial(race, *details), most)

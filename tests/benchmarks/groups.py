@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import R, Race, job
+from tests.benchmarks.harness import R, Race, at_each_size, job
 
 
 def grouped(rows, groups):
@@ -95,7 +95,7 @@ RACES = {
 }
 
 
-def race(rows, groups, spec, peers):
+def race(groups, spec, peers, rows):
     return Race(grouped(rows, groups), spec, peers, first_statistic)
 
 
@@ -103,7 +103,6 @@ def mixed_race(rows):
     return Race(measured(rows), "y ~ arm * time, id=subject", {"pingouin": mixed}, first_statistic)
 
 
-for rows in (100, 1_000_000):
-    for name, details in RACES.items():
-        job(f"{name}, {rows:,} rows in groups", 1)(partial(race, rows, *details))
-    job(f"mixed ANOVA, {rows:,} rows in groups", 1)(partial(mixed_race, rows))
+for name, details in RACES.items():
+    at_each_size(name, partial(race, *details))
+at_each_size("mixed ANOVA", mixed_race)

@@ -1,13 +1,14 @@
 """Declare a job, and time it and its peers."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import modelspec
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 SECONDS = 0.3  # of warm calls, on each side
 LONG = 5  # seconds: a first call that takes longer is not repeated
-SIZES = {100: "100 rows", 1_000_000: "1M rows"}
+SIZES = {100: "100 rows", 10_000: "10,000 rows", 1_000_000: "1M rows"}
 library = cache(import_module)  # a peer is imported when it runs, since it may not be installed
 
 
@@ -43,6 +44,7 @@ class Race:
 
 
 JOBS: dict[str, tuple[float, Callable[[], Race]]] = {}
+SWEPT: list[str] = []  # the jobs that come in each size
 
 
 def job(name, target):
@@ -53,6 +55,27 @@ def job(name, target):
         return make
 
     return declare
+
+
+def at_each_size(name, make, most=1_000_000):
+    """`make` gives the race with Python's peers on so many rows. They may be too slow for more than `most`."""
+    for rows in dict.fromkeys(min(rows, most) for rows in SIZES):
+        SWEPT.append(f"{name}, {SIZES.get(rows, f'{rows:,} rows')}")
+        job(SWEPT[-1], 1)(partial(make, rows))
+
+
+def roughened(race):
+    """The race on numbers rounded to two decimals, with 5% of the spec's first column missing.
+
+    A peer must leave those rows out itself. Where there are subjects, each has all its values or none.
+    """
+    data = race.data.round(2)
+    first = next((word for word in re.findall(r"\w+", race.ours) if word in data), None)
+    if first is None:  # every column is used, each on its own rows
+        return replace(race, data=data)
+    data[first] = data[first].mask(data.get("subject", data.index) % 20 == 7)
+    peers = {name: lambda d, peer=peer: peer(d[d[first].notna()]) for name, peer in race.peers.items()}
+    return replace(race, data=data, peers=peers)
 
 
 def clock(work, seconds=SECONDS):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tests.benchmarks.counts import numbers
 from tests.benchmarks.groups import samples
-from tests.benchmarks.harness import R, Race, job, library
+from tests.benchmarks.harness import R, Race, at_each_size, job, library
 from tests.benchmarks.samples import first_p, five, untied
 
 
@@ -93,13 +93,13 @@ def permuted_pearson(stats, data):
     return stats.pearsonr(data["x"], data["y"], method=stats.PermutationMethod(rng=1))
 
 
-def mann_whitney(n, tied):
+def mann_whitney(rows):
     def scipy(data):
         from scipy import stats
 
         return stats.mannwhitneyu(*split(data)).pvalue
 
-    return Race(two_groups(n, tied), "y ~ arm, robust=rank", {"SciPy": scipy}, last("p"))
+    return Race(two_groups(rows // 2, tied=False), "y ~ arm, robust=rank", {"SciPy": scipy}, last("p"))
 
 
 for tied, kind in ((False, "untied"), (True, "tied")):
@@ -107,10 +107,7 @@ for tied, kind in ((False, "untied"), (True, "tied")):
     job(f"bootstrap of trimmed means, 5,000 a group, {kind}", 4)(partial(bootstrap, 5000, tied))
     job(f"BCa bootstrap of least squares, 2,000 x 6, {kind}", 10)(partial(bca, tied))
     job(f"99,999 permutations, 1,000 a group, {kind}", 4)(partial(permutation, tied))
-    job(f"Mann-Whitney (ours with the shift and its interval), 1M rows, {kind}", 1)(
-        partial(mann_whitney, 500_000, tied)
-    )
-job("Mann-Whitney (ours with the shift and its interval), 100 rows", 1)(partial(mann_whitney, 50, False))
+at_each_size("Mann-Whitney (ours with the shift and its interval)", mann_whitney)
 job("bootstrap of means, 50 a group", 1)(partial(bootstrap, 50, False, trim=0))
 for name, details in {
     "ANOVA": (five, "y ~ g, variance=equal, posthoc=none", permuted_anova),

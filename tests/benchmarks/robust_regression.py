@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.harness import R, Race, job, library
+from tests.benchmarks.harness import R, Race, at_each_size, job, library
 
 
 def contaminated(rows, predictors, tied):
@@ -43,7 +43,7 @@ def lad(tied):
     return Race(contaminated(100_000, 10, tied), f"{formula(10)}, method=lad", {"R rq": peer}, tolerance=1e-4)
 
 
-def in_python(rows, predictors, options, peers, tolerance):
+def in_python(predictors, options, peers, tolerance, rows):
     return Race(contaminated(rows, predictors, False), f"{formula(predictors)}, {options}", peers, tolerance=tolerance)
 
 
@@ -63,8 +63,7 @@ for name, most, details in [
     ("Huber's regression", 1_000_000, (2, "robust=huber", {"statsmodels": partial(statsmodels, "rlm")}, 1e-3)),
     ("LAD with its sandwich", 100_000, (2, "method=lad", {"statsmodels": partial(statsmodels, "quantreg")}, 1e-3)),
 ]:
-    for rows in (100, most):
-        job(f"{name}, {rows:,} rows", 1)(partial(in_python, rows, *details))
+    at_each_size(name, partial(in_python, *details), most)
 
 job("Theil-Sen with its interval, 1M untied rows", 3)(lambda: theil_sen(tied=False))
 job("Theil-Sen with its interval, 10,000 tied rows", 3)(lambda: theil_sen(tied=True))

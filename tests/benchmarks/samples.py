@@ -7,16 +7,15 @@ import pandas as pd
 
 from tests.benchmarks.counts import trial
 from tests.benchmarks.groups import measured, samples
-from tests.benchmarks.harness import SIZES, Race, job, library
+from tests.benchmarks.harness import Race, at_each_size, library
 
 stats, pingouin = partial(library, "scipy.stats"), partial(library, "pingouin")
 
 
-def untied(rows, groups=2, gaps=0.0):
+def untied(rows, groups=2):
     random = np.random.default_rng(6)
     g = random.integers(groups, size=rows)
     y = random.standard_t(8, rows) + g / np.sqrt(rows)
-    y[random.random(rows) < gaps] = np.nan
     return pd.DataFrame({"y": y, "g": np.array([f"level {k}" for k in range(groups)])[g]})
 
 
@@ -44,7 +43,7 @@ def with_interval(test):
 
 def mcnemar(data):
     before, after = matched(data, "won")
-    table = np.bincount(2 * before + after).reshape(2, 2)
+    table = np.bincount((2 * before + after).astype(int, copy=False)).reshape(2, 2)
     return library("statsmodels.stats.contingency_tables").mcnemar(table, exact=False, correction=False).pvalue
 
 
@@ -77,7 +76,11 @@ def signed_rank(data):
 
 
 def trimmed_mean(data):
-    return library("statsmodels.stats.robust_compare").TrimmedMean(data["y"].to_numpy(), 0.2).ttest_mean()[1]
+    """With the interval, which statsmodels leaves to the caller."""
+    sample = library("statsmodels.stats.robust_compare").TrimmedMean(data["y"].to_numpy(), 0.2)
+    _, p, df = sample.ttest_mean()
+    sample.mean_trimmed + sample.std_mean_trimmed * stats().t.ppf([0.025, 0.975], df)
+    return p
 
 
 def trimmed_anova(data):
@@ -98,11 +101,11 @@ def t_test(data, **options):
     return with_interval(stats().ttest_ind(*halves(data), **options))
 
 
-five, gapped = partial(untied, groups=5), partial(untied, gaps=0.01)
+five = partial(untied, groups=5)
 SCIPY = {
     "one-sample t": (untied, "y ~ 1", lambda d: with_interval(stats().ttest_1samp(d["y"].to_numpy(), 0))),
     "Student's t": (untied, "y ~ g, variance=equal", t_test),
-    "Welch's t with 1% missing": (gapped, "y ~ g", partial(t_test, equal_var=False, nan_policy="omit")),
+    "Welch's t": (untied, "y ~ g", partial(t_test, equal_var=False)),
     "paired t": (pairs, "y ~ time, id=subject", lambda d: with_interval(stats().ttest_rel(*matched(d)))),
     "Yuen's test": (untied, "y ~ g, robust=trim(0.2)", partial(t_test, equal_var=False, trim=0.2)),
     "F test of variances": (untied, "y ~ g, method=f_test", f_test),
@@ -134,12 +137,10 @@ def first_p(result):
     return result.tables["tests" if "tests" in result.tables and result.method != "ols" else "estimates"]["p"].iloc[0]
 
 
-def race(rows, peer, make, spec, work):
+def race(peer, make, spec, work, rows):
     return Race(make(rows), spec, {peer: work}, first_p, 1e-5)
 
 
-for rows, size in SIZES.items():
-    for peer, races in {"SciPy": SCIPY, "statsmodels": STATSMODELS, "pingouin": PINGOUIN}.items():
-        for name, details in races.items():
-            job(f"{name}, {size}", 1)(partial(race, rows, peer, *details))
-job("Welch's t, 1M rows", 1)(partial(race, 1_000_000, "SciPy", untied, "y ~ g", partial(t_test, equal_var=False)))
+for peer, races in {"SciPy": SCIPY, "statsmodels": STATSMODELS, "pingouin": PINGOUIN}.items():
+    for name, details in races.items():
+        at_each_size(name, partial(race, peer, *details))
