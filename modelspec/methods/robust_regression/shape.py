@@ -237,7 +237,7 @@ def sandwich(
     # A variance that rests on a few rows has few degrees of freedom (Satterthwaite's): rows of high leverage, or the
     # few that a kernel finds near the fit. Factors other than 1 come from simulations of coverage.
     pulls = (points.x @ (points.to_original[:, :-1] @ bread).T) ** 2
-    power, factor = (2, df_factor) if kind in ("hc2", "hc3") else (1, 1.5)
+    power, factor = (2, df_factor) if kind in ("hc2", "hc3") else (1, 3)
     shares = pulls * slopes.clip(0)[:, None] ** power
     own = data.padded(np.clip(factor * (points.counts @ shares) ** 2 / (points.counts @ shares**2), 1, df))
     return replace(found, columns=wald(b, found.columns["se"], own, level, side))
