@@ -167,10 +167,11 @@ def test_intervals_of_a_tail_quantile_cover_under_skew():
 
 
 @pytest.mark.parametrize(
-    ("method", "terms", "n"), [("theil_sen", "x", 30), ("lad", "x", 20), ("huber, se=hc3", "x + z", 30)]
+    ("method", "terms", "n", "samples"),
+    [("theil_sen", "x", 30, 400), ("lad", "x", 20, 4000), ("huber, se=hc3", "x + z", 30, 400)],  # lad is near 93%
 )
-def test_intervals_cover_under_unequal_spread(method, terms, n):
-    data = table(400 * n, seed=1).assign(sample=np.repeat(np.arange(400), n))
+def test_intervals_cover_under_unequal_spread(method, terms, n, samples):
+    data = table(samples * n, seed=1).assign(sample=np.repeat(np.arange(samples), n))
     data["y"] = 2 * data.x + (data.y - 1 - 2 * data.x + data.z) * (0.5 + data.x.abs())
     rows = fit(f"y ~ {terms} | sample", method, data).tables["estimates"].query("term == 'x'")
     assert 0.93 <= ((rows.lower < 2) & (rows.upper > 2)).mean() <= 0.98

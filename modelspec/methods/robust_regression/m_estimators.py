@@ -33,7 +33,7 @@ from modelspec.numerics.robust_fits.search import concentrate, search
 from modelspec.syntax.nodes import Node
 
 _HUBER = 1.345  # 95% efficient at the normal
-_MM_DF = 0.75  # a psi that redescends makes the sandwich less steady than its leverages say
+_MM_DF = 0.85  # a psi that redescends makes the sandwich less steady than its leverages say
 _ZERO_SCALE = (
     "Most rows lie exactly on this fit, so the robust scale is zero and gives no tests or intervals. "
     "With many tied responses, least squares with se=hc3 may say more."
@@ -98,9 +98,11 @@ def lad(
     if objective == 0:
         inference = Inference.none(b, EXACT_FIT)
     else:
-        density = m.kernel_density(residuals, points.counts, tau, data.rank)
-        # A score's variance is known, except where rows are correlated.
-        spread = scores if se == "cluster" else np.full(len(points), np.sqrt(tau * (1 - tau)))
+        density, beyond = m.kernel_density(residuals, points.counts, tau, data.rank), data.n * min(tau, 1 - tau)
+        # A score's variance is known if the quantile is linear and the rows are independent. The scores themselves
+        # do not need it to be linear, and count for more as more rows lie beyond it.
+        known, trust = tau * (1 - tau), beyond / (beyond + 2 * data.rank)
+        spread = scores if se == "cluster" else np.sqrt(known + trust * (scores * scores - known) * (residuals != 0))
         inference = sandwich(data, b, spread, density, se, ci, alternative, kernel=True)
         if se == "hc0":
             inference = replace(inference, facts={"Intervals": "Powell's kernel sandwich"})
@@ -109,7 +111,7 @@ def lad(
                 f"{on_fit:,.0f} of the {data.n:,} rows lie exactly on the fit. With such ties the estimates move in "
                 "jumps, and the standard errors are rough; boot=percentile shows the jumps."
             )
-        if (beyond := data.n * min(tau, 1 - tau)) < 5 * data.rank and tau != 0.5:
+        if beyond < 5 * data.rank and tau != 0.5:
             notes.append(f"Only about {beyond:.0f} rows lie beyond this quantile: the intervals may be too short.")
 
     def prepare(random: np.random.Generator) -> Fitter:

@@ -78,10 +78,10 @@ def _invert(slopes: Slopes, se: np.floating, df: float, level: float, side: Side
 
 
 def _response_to_d(fit: TheilSen) -> Floats:
-    """How the slopes move with each predictor's D: the inverse of its secants over about two standard errors."""
+    """How the slopes move with each predictor's D: the inverse of its secants over about three standard errors."""
     centred, n = fit.x - np.median(fit.x, axis=0), len(fit.x)
     points = collapse(np.column_stack([np.ones(n), centred]), fit.residuals, intercept=True)
-    ranked, steps = [bins(column) for column in fit.x.T], points.to_original[1:, 1:-1] * 3 / np.sqrt(n)
+    ranked, steps = [bins(column) for column in fit.x.T], points.to_original[1:, 1:-1] * 4 / np.sqrt(n)
 
     def d(step: Floats) -> Floats:
         residuals = bins(fit.residuals - centred @ step, fit.noise)
@@ -101,7 +101,10 @@ def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, s
         reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
         influence *= np.mean(reach) / t_critical(df, 0.95) / se if se else 0
     elif width:
-        influence = influence @ _response_to_d(fit).T
+        # The jackknife counts a U-statistic's second-order variance twice (Efron and Stein 1981), and the secants
+        # are cautious; but skipping rows adds a variance that neither sees. The sizes come from simulations.
+        excess = 2 if n < data.n else 5
+        influence = influence @ _response_to_d(fit).T * np.sqrt(n / (n + excess))
     # The intercept is a median, moved by any error in the slopes.
     residuals = fit.residuals * (np.abs(fit.residuals) > fit.noise)
     density, signs = kernel_density(residuals, np.ones(n), 0.5, 1), np.sign(residuals)

@@ -116,22 +116,21 @@ def mm_fit(points: Points, start: Floats, scale: Floats, counts: Floats) -> tupl
 def kernel_density(residuals: Floats, counts: Floats, tau: float, rank: int) -> Floats:
     """Each row's part in Powell's (1991) estimate of the density at a quantile, from a fit with so many coefficients.
 
-    The kernel is normal, with about the spread of a box as wide as Hall and Sheather's (1988) bandwidth.
+    The kernel is normal, with about the spread of a box as wide as Hall and Sheather's (1988) bandwidth. The
+    corrections for a small sample come from simulations of coverage.
     """
     z, cases = special.ndtri(tau), np.repeat(residuals, counts.astype(np.intp)) if counts.max() > 1 else residuals
     height, n = np.exp(-z * z / 2) / np.sqrt(2 * np.pi), len(cases)
     band = (1.5 * height**2 / (2 * z * z + 1) * special.ndtri(0.975) ** 2 / n) ** (1 / 3)
-    while not band < tau < 1 - band:
-        band /= 2
     low, high = np.quantile(cases, [0.25, 0.75])
     spread = min(cases.std(ddof=1), (high - low) / 1.34 or np.inf)
-    width = 0.6 * band / height * spread
+    width = 0.45 * band / height * spread
     density: Floats = np.exp(-0.5 * np.minimum((residuals / width) ** 2, 600)) / (width * np.sqrt(2 * np.pi))
     # The fit itself puts a row at zero for each coefficient, which says nothing of the density there.
     on_fit = residuals == 0
     forced = min(rank, cases_on := counts @ on_fit)
     density[on_fit] *= 1 - forced / max(cases_on, 1)
-    density *= n / (n - 0.7 * forced)
+    density *= 1 + 1.75 * forced / max(n - forced, 1)  # its neighbours are thinned too
     # Those rows keep a little, or a level with few rows and no other near the fit would have none at all.
-    density[on_fit] += 0.3 * height / spread * forced / max(cases_on, 1)
+    density[on_fit] += 0.1 * height / spread * forced / max(cases_on, 1)
     return density

@@ -54,12 +54,12 @@ powell_density <- function(e, tau, rank) {
   n <- length(e)
   height <- dnorm(qnorm(tau))
   band <- (1.5 * height^2 / (2 * qnorm(tau)^2 + 1) * qnorm(0.975)^2 / n)^(1 / 3)
-  while (band >= min(tau, 1 - tau)) band <- band / 2
   spread <- min(sd(e), if (IQR(e) > 0) IQR(e) / 1.34)
   forced <- min(rank, sum(e == 0))
   share <- (e == 0) * forced / max(sum(e == 0), 1)
-  density <- dnorm(e, sd = 0.6 * band / height * spread)
-  density * (1 - share) * n / (n - 0.7 * forced) + 0.3 * share * height / spread
+  density <- dnorm(e, sd = 0.45 * band / height * spread)
+  density * (1 - share) * (1 + 1.75 * forced / max(n - forced, 1)) +
+    0.1 * share * height / spread
 }
 
 likelihood_ratio <- function(statistic, df, ...) {
@@ -181,7 +181,9 @@ slopes <- powell_density(e, tau, ncol(x))  # summary.rq has another bandwidth
 #: lad | se=cluster
 scores <- x * (tau - (e < 0))
 #: lad | se!=cluster
-scores <- x * sqrt(tau * (1 - tau))
+beyond <- nrow(x) * min(tau, 1 - tau)
+trust <- (e != 0) * beyond / (beyond + 2 * ncol(x))  # in a row's own score
+scores <- x * sqrt(trust * (tau - (e < 0))^2 + (1 - trust) * tau * (1 - tau))
 #: huber_regression lad mm | se!=none
 bread <- solve(crossprod(x, slopes * x))
 #: huber_regression lad mm | se=hc2,hc3
@@ -191,10 +193,10 @@ shares <- prop.table((pmax(slopes, 0) * x %*% bread)^2, 2)
 #: huber_regression lad | se=hc2,hc3
 df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
 #: mm | se=hc2,hc3
-df <- pmin(pmax(0.75 / colSums(shares^2), 1), df)  # fewer than Satterthwaite's
+df <- pmin(pmax(0.85 / colSums(shares^2), 1), df)  # fewer than Satterthwaite's
 #: lad | se=hc0,hc1
 shares <- prop.table(slopes * (x %*% bread)^2, 2)
-df <- pmin(pmax(1.5 / colSums(shares^2), 1), df)  # few rows lie near the fit
+df <- pmin(pmax(3 / colSums(shares^2), 1), df)  # few rows lie near the fit
 #: huber_regression lad mm | se!=none
 v <- sandwich_of(bread, scores, d[["cluster"]])
 #: mm | se=hc0
