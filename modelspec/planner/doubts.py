@@ -8,21 +8,23 @@ from math import sqrt
 
 import numpy as np
 
-from modelspec.arrays import Floats, Ints, Mask, Rows
+from modelspec.arrays import Floats, Mask, Rows
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings
 from modelspec.methods.groups.one_way import too_many_small
 from modelspec.methods.models.model import Model
 from modelspec.numerics.correlation_errors import sandwich_factor
-from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within, winsorize
 from modelspec.planner.plan import Plan
+from modelspec.planner.symptoms import centred, fan_evidence, fanning, far_out, is_lopsided, rank_scores, shape, tamed
 from modelspec.render.numbers import number
 
 _LEAST, _MOST = 8, 4096  # rows that are judged
 _SMALL = 40  # rows, under which large-sample intervals fall short
+_FEW = 80  # rows, under which harm is hard to see, so that fainter signs of it count
+_FANS = "The spread of `{0}` {2} away from the middle of `{1}`"
 _KEPT = ("id", "where", "freq", "data", "null", "alternative", "ci")  # they say which data and question are meant
 _SAME = ("method", "robust", *_KEPT)
 _T_TESTS = ("one_sample_t", "paired_t", "welch_t", "student_t")
@@ -55,7 +57,7 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     if method_name == "pearson" or method_name in _RESISTANT_CORRELATIONS:
         return _of_correlation(plan, frame, rows, n)
     if method_name == "ols":
-        return _of_regression(plan, findings.model, rows, n) + _of_resampled_rows(plan, n)
+        return _of_regression(plan, findings.model, rows, n) + _of_resampled_rows(plan, n, "boot=wild")
     if method_name == "huber_regression":
         return _of_huber(plan, findings.model, rows)
     if method_name == "mm":
@@ -64,7 +66,7 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
         return _of_shift(plan, frame, rows)
     if method_name in _OF_TRIMMED:
         return _of_trimmed(plan, frame, rows)
-    return _of_means(plan, frame, findings, rows, n)
+    return _of_means(plan, frame, findings, rows, n) or _of_resampled_means(plan, frame, n)
 
 
 def _try(plan: Plan, option: str, kept: tuple[str, ...] = _KEPT) -> str:
@@ -72,37 +74,11 @@ def _try(plan: Plan, option: str, kept: tuple[str, ...] = _KEPT) -> str:
     return "Try: " + ", ".join([plan.formula.span.text, *options, option])
 
 
-def _shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
-    """The variance and skewness, and whether the tails are worth a closer look."""
-    n, total = len(deviations), float(deviations.dot(deviations))
-    if not 1e-100 < total < 1e100:
-        return 0.0, 0.0, False
-    skewness = float(squares.dot(deviations)) * sqrt(n) / total**1.5
-    excess = float(squares.dot(squares)) * n / total**2 - 3
-    odd = n * (skewness**2 / 6 + max(excess, 0) ** 2 / 24) > 6  # Jarque and Bera's statistic
-    return total / n, skewness, odd and (excess > 0.7 or abs(skewness) > 0.7)
-
-
-def _far(values: Floats, cells: Ints | None = None, width: int = 1) -> Mask:
-    """Values many MADs from their group's median; in a small sample, whose MAD is erratic, very many."""
-    pooled = np.zeros(len(values), dtype=np.intp)
-    cells = pooled if cells is None else cells
-    distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
-    mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), np.median(distances)).take(cells)
-    return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))  # type: ignore[no-any-return]
-
-
 def _some(far: Mask, n: int, noun: str) -> str:
     """They are counted only if all rows were seen."""
     if len(far) < n:
         return f"Outlying {noun}s"
     return f"One outlying {noun}" if far.sum() == 1 else f"{far.sum():,} outlying {noun}s"
-
-
-def _centred(values: Floats, cells: Ints | None, width: int) -> Floats:
-    if cells is None:
-        return values - float(values.sum()) / len(values)
-    return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)
 
 
 def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) -> list[str]:
@@ -114,21 +90,23 @@ def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) 
         width = len(present)
     if factors and "id" in frame.extras:  # what is tested within subjects does not depend on their levels
         subject = frame.extras["id"][0]
-        y = _centred(frame.y, subject.codes, len(subject.levels))[rows]
+        y = centred(frame.y, subject.codes, len(subject.levels))[rows]
     if len(y) < 4 * width:
         return []
-    deviations = _centred(y, cells, width)
-    variance, skewness, odd = _shape(deviations, deviations * deviations)
+    deviations = centred(y, cells, width)
+    variance, skewness, odd = shape(deviations, deviations * deviations)
     whole = _variance_within(findings, n) if len(y) < n and "id" not in frame.extras else 0
-    if (not odd and whole < 1.5 * variance) or not variance:
+    # Much of the skew cancels in a difference of groups, unless it is resampled.
+    lopsided = len(y) < _FEW and (width <= 2 if _is_bootstrap(plan) else width == 1) and is_lopsided(deviations, 1.9)
+    if (not odd and not lopsided and whole < 1.5 * variance) or not variance:
         return []
 
-    far, name = _far(y, cells, width), frame.response and frame.response.label
+    far, name = far_out(y, cells, width), frame.response and frame.response.label
     crowded = (
         len(factors) == 1 and "id" not in frame.extras and too_many_small(np.full((1, width), n / width), 0.2).all()
     )
     remedy = _try(plan, "robust=rank" if crowded else "robust=trim(0.2)")
-    inner = _centred(y[~far], None if cells is None else cells[~far], width)
+    inner = centred(y[~far], None if cells is None else cells[~far], width)
     inflation = sqrt(max(whole, variance) / (inner.dot(inner) / len(inner))) if inner.any() else 1
     if inflation > 1.3 and (far.any() or len(y) < n):
         return [
@@ -138,18 +116,28 @@ def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) 
     if cells is not None:  # one group's wider spread must not pass for skew
         sizes = np.bincount(cells, None, width)
         scores = np.nan_to_num(deviations / np.sqrt(np.bincount(cells, deviations**2, width) / sizes).take(cells))
-        skewness = _shape(scores, scores * scores)[1]
+        skewness = shape(scores, scores * scores)[1]
     # A mean of m values keeps 1 / sqrt(m) of their skewness, and it is the mean that must be close to normal.
-    # Much of it cancels in a difference of groups, so those need clearer evidence.
-    if (
-        abs(skewness) > max((2.2 if width == 1 else 3.3) * sqrt(6 / len(y)), 0.15 * sqrt(n / width), 1)
-        and not plan.resampling
-    ):
+    # Differences of groups need clearer evidence.
+    clear = max((2.2 if width == 1 else 3.3) * sqrt(6 / len(y)), 0.15 * sqrt(n / width), 1)
+    if (odd and abs(skewness) > clear and not plan.resampling) or (lopsided and abs(skewness) > 0.1 * sqrt(n / width)):
         return [
             f"`{name}` is skewed (skewness {skewness:.1f}), and at this sample size the p-values and intervals of "
-            f"means can be off. boot=t helps; trimmed means and ranks suffer less. {remedy}"
+            f"means can be off. {'T' if plan.resampling else 'boot=t helps; t'}rimmed means and ranks suffer less. "
+            f"{remedy}"
         ]
+    if odd and _is_bootstrap(plan) and len(y) < _FEW:
+        return [f"`{name}` has long tails, and then a bootstrap interval of so few values is often too short. {remedy}"]
     return []
+
+
+def _is_bootstrap(plan: Plan) -> bool:
+    return plan.resampling is not None and not plan.resampling.permutations
+
+
+def _of_resampled_means(plan: Plan, frame: Frame, n: int) -> list[str]:
+    each = n / (1 + len(frame.predictors))
+    return _of_resampled_rows(plan, each, "boot=t") if plan.method.name in _T_TESTS else []
 
 
 def _variance_within(findings: Findings, n: int) -> float:
@@ -172,12 +160,12 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
     x, y = (each.values[rows] for each in frame.predictors)
     if plan.method.name != "pearson":
         return [] if plan.resampling else _of_resistant_correlation(plan, frame, x, y)
-    x, y = _centred(x, None, 1), _centred(y, None, 1)
-    (xx, _, odd_x), (yy, _, odd_y) = _shape(x, x * x), _shape(y, y * y)
+    x, y = centred(x, None, 1), centred(y, None, 1)
+    (xx, _, odd_x), (yy, _, odd_y) = shape(x, x * x), shape(y, y * y)
     if not xx * yy:
         return []
     r = float(x.dot(y)) / len(x) / sqrt(xx) / sqrt(yy)
-    if (odd_x or odd_y) and (far := _far(x) | _far(y)).any():
+    if (odd_x or odd_y) and (far := far_out(x) | far_out(y)).any():
         rest = np.corrcoef(x[~far], y[~far])[0, 1]
         if abs(r - rest) > 0.15 and abs(np.arctanh(r) - np.arctanh(rest)) > 2 / sqrt(len(x) - 3):
             said = f"{_some(far, n, 'point')} can sway this result: the correlation of the rest is {rest:.2f}."
@@ -185,63 +173,55 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
     if plan.resampling or abs(r) > 1 - 1e-6:
         return []
     x, y, remedy = x / sqrt(xx), y / sqrt(yy), "robust=trim(0.2), boot=percentile"
-    if said := _fanning_pair(frame, x, y, r, 3.1):
+    if said := _fanning_pair(frame, x, y, r, 3.1) or _faintly_fanning_pair(frame, x, y):
         return [f"{said}, so this test rejects too often and the interval is too short. {_try(plan, remedy)}"]
     # Fisher's variance is right for any independent variables, and else for normal ones alone.
-    if not (odd_x or odd_y) or abs(r) < max(0.3, 2 / sqrt(len(x))):
+    few = len(x) < _FEW
+    if abs(r) < (0.6 - 2 / sqrt(len(x)) if few else 0.3):
         return []
-    skewness = max(abs(float((each * each).dot(each))) / len(x) for each in (x, y))
-    if skewness > max(1, 3 * sqrt(6 / len(x))) or sandwich_factor(np.array([x, y])).item() > 1.3 + 2 / sqrt(len(x)):
-        said = "With skew or heavy tails like these, Fisher's interval is often too short, at any sample size."
-        return [f"{said} {_try(plan, remedy)}"]
-    return []
+    if few:
+        harmful = odd_x or odd_y or is_lopsided(x + np.copysign(1, r) * y, 2.4)
+    else:
+        harmful = (odd_x or odd_y) and (
+            max(abs(float((each * each).dot(each))) for each in (x, y)) > len(x)
+            or sandwich_factor(np.array([x, y])).item() > 1.3 + 2 / sqrt(len(x))
+        )
+    said = "With skew or heavy tails like these, Fisher's interval is often too short, at any sample size."
+    return [f"{said} {_try(plan, remedy)}"] if harmful else []
 
 
 def _of_resistant_correlation(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:
     """Their tests are of independence, which unequal spread also breaks."""
-    raw, x, y = (x, y), _rank_scores(x), _rank_scores(y)
-    if not abs(r := float(x.dot(y)) / len(x)) < 1 - 1e-6:
+    a, b = rank_scores(x), rank_scores(y)
+    if not abs(r := float(a.dot(b)) / len(a)) < 0.7:  # strongly related ranks pinch at the ends
         return []
-    if abs(r) < 0.7 and (said := _fanning_pair(frame, x, y, r, 2.3)):  # strongly related ranks pinch at the ends
-        return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"]
-    exposed = plan.method.name == "winsorized_correlation" and len(x) < _SMALL and abs(r) > 0.7
-    if exposed and any(_shape(d := _centred(each, None, 1), d * d)[2] for each in raw):
-        said = "With heavy tails and so few cases, the interval of a strong correlation is often too short."
-        return [f"{said} {_try(plan, 'boot=percentile', _SAME)}"]
-    return []
-
-
-def _rank_scores(values: Floats) -> Floats:
-    """Standardized midranks. Up to a few thousand values, two searches cost less than ranking does."""
-    ascending = np.sort(values)
-    scores = ascending.searchsorted(values) + ascending.searchsorted(values, "right") - float(len(values))
-    return scores / np.sqrt(scores.dot(scores) / len(values))  # type: ignore[no-any-return]
+    said = _fanning_pair(frame, a, b, r, 2.3)
+    if not said and len(x) < _FEW:
+        said = _faintly_fanning_pair(frame, tamed(x), tamed(y), 0.9)
+    return [f"{said}, so this test rejects too often. {_try(plan, 'boot=percentile', _SAME)}"] if said else []
 
 
 def _fanning_pair(frame: Frame, x: Floats, y: Floats, r: float, z: float) -> str:
     """Of standardized variables, each about its line on the other."""
-    first, second = (each.label for each in frame.predictors)
-    for along, residuals, names in ((x, y - r * x, (second, first)), (y, x - r * y, (first, second))):
-        if _fanning(along, residuals, 1.3, z):
-            return "The spread of `{}` grows away from the middle of `{}`".format(*names)
+    for place, (along, other) in enumerate(((x, y), (y, x))):
+        if fanning(along, other - r * along, 1.3, z):
+            return _FANS.format(frame.predictors[1 - place].label, frame.predictors[place].label, "grows")
     return ""
 
 
-def _fanning(along: Floats, residuals: Floats, least: float = 1.5, z: float = 2.7) -> float:
-    """The residuals' size far from the centre over that near it; 0 unless over `least`, and at `z`."""
-    distances, sizes, n = np.abs(along), np.abs(residuals), len(along)
-    a, b = _centred(distances, None, 1), _centred(sizes, None, 1)
-    if not float(a.dot(b)) * sqrt(n) > z * sqrt(float(a.dot(a))) * sqrt(float(b.dot(b))) > 0:
-        return 0
-    order = np.argsort(distances, kind="stable")
-    near, far = (float(sizes[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
-    return far / near if far > least * near > 0 else 0
+def _faintly_fanning_pair(frame: Frame, x: Floats, y: Floats, least: float = 1.5) -> str:
+    if len(x) < _FEW:
+        r = float(x.dot(y)) / len(x)
+        for place, (along, other) in enumerate(((x, y), (y, x))):
+            if fan_evidence(along, other - r * along) > least:
+                return _FANS.format(frame.predictors[1 - place].label, frame.predictors[place].label, "seems to grow")
+    return ""
 
 
 def _of_huber(plan: Plan, model: Model | None, rows: Rows) -> list[str]:
     if model is None or plan.arguments["se"] or plan.resampling or not model.dispersion > 0:
         return []
-    reach, fitted = 3 * sqrt(model.dispersion), _centred(model.fitted[rows], None, 1)
+    reach, fitted = 3 * sqrt(model.dispersion), centred(model.fitted[rows], None, 1)
     residuals = model.residuals[rows].clip(-reach, reach)  # an outlier is not unequal spread
     spread, squares = float(fitted.dot(fitted)) / len(fitted), residuals * residuals
     if not spread > NOISE * model.dispersion:
@@ -253,18 +233,16 @@ def _of_mm(plan: Plan, model: Model | None, n: int) -> list[str]:
     if model is None or n >= _SMALL or plan.resampling or "se" in model.frame.extras or not model.dispersion > 0:
         return []
     reach = 3 * sqrt(model.dispersion)
-    if not _fanning(_centred(model.fitted, None, 1), model.residuals.clip(-reach, reach), z=2.3):
+    if not fanning(centred(model.fitted, None, 1), model.residuals.clip(-reach, reach), z=2.3):
         return []
-    said = (
-        "The residuals grow towards the extremes of the fit, and with so few rows these intervals are then too short."
-    )
+    said = "The residuals grow towards the extremes of the fit, and with so few rows these intervals can be too short."
     return [f"{said} {_try(plan, 'method=theil_sen')}"]
 
 
-def _of_resampled_rows(plan: Plan, n: int) -> list[str]:
+def _of_resampled_rows(plan: Plan, n: float, option: str) -> list[str]:
     if n >= _SMALL or not plan.resampling or plan.resampling.kind not in ("percentile", "bca"):
         return []
-    return [f"With so few rows, these intervals tend to be too short. {_try(plan, 'boot=wild', ('se', *_SAME))}"]
+    return [f"With so few rows, these intervals tend to be too short. {_try(plan, option, ('se', 'variance', *_SAME))}"]
 
 
 def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
@@ -304,22 +282,26 @@ def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[
     frame = model.frame
     if "weights" in frame.extras or frame.response is None or frame.response.kind is not Kind.NUMERIC:
         return []
-    residuals, fitted = model.residuals[rows], _centred(model.fitted[rows], None, 1)
+    residuals, fitted = model.residuals[rows], centred(model.fitted[rows], None, 1)
     squares = residuals * residuals
-    variance, _, odd = _shape(residuals, squares)
-    spread, _, remote = _shape(fitted, fitted * fitted)
+    variance, _, odd = shape(residuals, squares)
+    spread, _, remote = shape(fitted, fitted * fitted)
     if not variance:
         return []
     notes = []
     if not plan.arguments["se"] and not plan.resampling and spread > NOISE * variance:
         notes = _unequal_spread(plan, residuals, fitted, variance, spread)
+    elif plan.arguments["se"] and "se" not in frame.extras and not plan.resampling and n < _SMALL:
+        said = "The residuals seem to grow towards the extremes of the fit, and with so few rows even a sandwich is"
+        if spread > NOISE * variance and fan_evidence(fitted, residuals) > 0.5:
+            notes = [f"{said} then a little short. {_try(plan, 'boot=wild', _SAME)}"]
     whole = max(variance, model.deviance / n)
-    if remote and (far := _far(fitted)).any() and _is_pulled(fitted[~far], residuals[~far]):
+    if remote and (far := far_out(fitted)).any() and _is_pulled(fitted[~far], residuals[~far]):
         said = f"{_some(far, n, 'row')}, remote in the predictors, can sway this fit: the rest follow another slope."
         return [f"{said} {_try(plan, 'robust=trim(0.2)')}"]
     if odd or whole > 1.5 * variance:
         # Where the spread is unequal, the residuals of the wide end are not outliers for that alone.
-        far = _far(residuals, np.argsort(np.argsort(fitted)) * 5 // len(fitted), 5) if notes else _far(residuals)
+        far = far_out(residuals, np.argsort(np.argsort(fitted)) * 5 // len(fitted), 5) if notes else far_out(residuals)
         inflation = sqrt(whole / max(residuals[~far].var(), NOISE * whole))
         if inflation > 1.3 and (far.any() or len(far) < n):
             said = f"can sway this fit: the residual SD is {inflation:.1f} times that of the rest."
@@ -345,8 +327,11 @@ def _unequal_spread(plan: Plan, residuals: Floats, fitted: Floats, variance: flo
         if max(low, high) > 1.5 * min(low, high) > 0:
             way = "grows" if high > low else "falls"
             said = f"The residual SD {way} from {number(low, 3)} to {number(high, 3)} as the fitted values rise"
-    if not said and (times := _fanning(fitted, residuals)):
+    if not said and (times := fanning(fitted, residuals)):
         said = f"The residuals are {times:.1f} times as large at the extremes of the fit as in its middle"
+    if not said and n < _FEW and fan_evidence(fitted, residuals) > 0.5:
+        said = "The residuals seem to grow towards the extremes of the fit"
     if not said:
         return []
-    return [f"{said}, and these standard errors assume that the spread is constant. {_try(plan, 'se=hc3', _SAME)}"]
+    remedy = "boot=wild" if n < _SMALL and plan.method.name == "ols" else "se=hc3"  # which is a little short there
+    return [f"{said}, and these standard errors assume that the spread is constant. {_try(plan, remedy, _SAME)}"]

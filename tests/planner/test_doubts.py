@@ -22,8 +22,26 @@ SPECS = ["y ~ 1", "y ~ g", "y ~ h", "y ~ g * h", "y ~ g, id=subject", "y ~ x", "
 
 
 @pytest.mark.parametrize("spec", SPECS)
-def test_clean_data_are_left_alone(spec):
-    assert sum(bool(advice(spec, sample(n, seed))) for n in (16, 30, 200) for seed in range(50)) <= 2
+def test_clean_data_are_mostly_left_alone(spec):
+    for n, most in ((20, 0.15), (40, 0.12), (200, 0.02)):
+        assert np.mean([bool(advice(spec, sample(n, seed))) for seed in range(100)]) <= most
+
+
+@pytest.mark.parametrize(
+    ("spec", "change", "remedy"),
+    [
+        ("y ~ x", "y = x + error * (0.25 + abs(x))", "boot=wild"),
+        ("y ~ x, se=hc3", "y = x + error * (0.25 + abs(x))", "boot=wild"),
+        ("y ~ x, robust=huber", "y = x + error * (0.25 + abs(x))", "se=hc3"),
+        ("~ x + y", "y = x / 2 + error * (0.25 + abs(x))", "boot=percentile"),
+        ("~ x + y, method=kendall", "y = error * (0.25 + abs(x))", "boot=percentile"),
+        ("y ~ 1", "y = exp(error)", "robust=trim(0.2)"),
+        ("y ~ 1, boot=t(99)", "y = -exp(error)", "robust=trim(0.2)"),
+    ],
+)
+def test_twenty_rows_mostly_show_a_shortfall(spec, change, remedy):
+    notes = [advice(spec, sample(20, seed).eval(change)) for seed in range(60)]
+    assert np.mean([any(note.endswith(remedy) for note in each) for each in notes]) > 2 / 3
 
 
 @pytest.mark.parametrize("n", [60, 20_000])
@@ -90,6 +108,8 @@ def test_unequal_spread_leads_from_mann_whitney_to_brunner_munzel():
 def test_few_rows_lead_from_the_percentile_bootstrap_to_the_wild():
     assert advice("y ~ x, boot=percentile(99)", sample(20))[-1].endswith("Try: y ~ x, boot=wild")
     assert not advice("y ~ x, boot=percentile(99)", sample(200))
+    assert advice("y ~ g, boot=bca(99)", sample(40))[-1].endswith("Try: y ~ g, boot=t")
+    assert not advice("y ~ g, boot=bca(99)", sample(200))
 
 
 def test_many_small_groups_lead_from_trimmed_means_to_ranks():

@@ -1,0 +1,99 @@
+"""Quick checks of a sample for skew, outliers and unequal spread, from which `doubts` makes its notes."""
+
+from math import sqrt
+
+import numpy as np
+
+from modelspec.arrays import Floats, Ints, Mask
+from modelspec.numerics.location import MAD_TO_SD
+from modelspec.numerics.moments import NOISE
+from modelspec.numerics.order import sort_within
+
+
+def shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
+    """The variance and skewness, and whether the tails are worth a closer look."""
+    n, total = len(deviations), float(deviations.dot(deviations))
+    if not 1e-100 < total < 1e100:
+        return 0.0, 0.0, False
+    skewness = float(squares.dot(deviations)) * sqrt(n) / total**1.5
+    excess = float(squares.dot(squares)) * n / total**2 - 3
+    odd = n * (skewness**2 / 6 + max(excess, 0) ** 2 / 24) > 6  # Jarque and Bera's statistic
+    return total / n, skewness, odd and (excess > 0.7 or abs(skewness) > 0.7)
+
+
+def is_lopsided(values: Floats, z: float) -> bool:
+    """Whether Hosking's L-skewness is beyond `z` of its standard errors on normal data.
+
+    In few values it shows a long tail sooner than the moment does, even if the sample lacks the tail's far end.
+    """
+    n, ascending = len(values), np.sort(values)
+    ranks = np.arange(n) - (n - 1) / 2
+    second, third = float(ranks.dot(ascending)), float((ranks * ranks - (n * n - 1) / 12).dot(ascending)) * 3 / (n - 2)
+    return abs(third) > z * sqrt(0.1866 / n + 0.8 / n**2) * second > 0
+
+
+def far_out(values: Floats, cells: Ints | None = None, width: int = 1) -> Mask:
+    """Values many MADs from their group's median; in a small sample, whose MAD is erratic, very many."""
+    pooled = np.zeros(len(values), dtype=np.intp)
+    cells = pooled if cells is None else cells
+    distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
+    mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), np.median(distances)).take(cells)
+    return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))  # type: ignore[no-any-return]
+
+
+def centred(values: Floats, cells: Ints | None, width: int) -> Floats:
+    if cells is None:
+        return values - float(values.sum()) / len(values)
+    return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)
+
+
+def tamed(values: Floats) -> Floats:
+    """Standardized, with outliers pulled in to four times the interquartile range from the median."""
+    n, ascending = len(values), np.sort(values)
+    low, middle, high = ascending.take([n // 4, n // 2, n - 1 - n // 4]).tolist()
+    reach = 4 * (high - low) or np.inf
+    scores = centred(np.minimum(np.maximum(values, middle - reach), middle + reach), None, 1)
+    return scores / np.sqrt(scores.dot(scores) / n)  # type: ignore[no-any-return]
+
+
+def rank_scores(values: Floats) -> Floats:
+    """Standardized midranks. Up to a few thousand values, two searches cost less than ranking does."""
+    ascending = np.sort(values)
+    scores = ascending.searchsorted(values) + ascending.searchsorted(values, "right") - float(len(values))
+    return scores / np.sqrt(scores.dot(scores) / len(values))  # type: ignore[no-any-return]
+
+
+def _fan_z(distances: Floats, sizes: Floats) -> float:
+    """Glejser's test: the correlation of the residuals' sizes with the distances from the centre, times root n."""
+    n, a, b = len(sizes), float(distances.sum()), float(sizes.sum())
+    aa, bb = float(distances.dot(distances)), float(sizes.dot(sizes))
+    if not (n * aa - a * a > NOISE * n * aa and n * bb - b * b > NOISE * n * bb):
+        return 0
+    return (n * float(distances.dot(sizes)) - a * b) * sqrt(n) / sqrt(n * aa - a * a) / sqrt(n * bb - b * b)
+
+
+def fanning(along: Floats, residuals: Floats, least: float = 1.5, z: float = 2.7) -> float:
+    """The residuals' size far from the centre over that near it; 0 unless over `least`, and at `z`."""
+    distances, sizes, n = np.abs(along), np.abs(residuals), len(along)
+    if not _fan_z(distances, sizes) > z:
+        return 0
+    order = np.argsort(distances, kind="stable")
+    near, far = (float(sizes[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
+    return far / near if far > least * near > 0 else 0
+
+
+def fan_evidence(along: Floats, residuals: Floats) -> float:
+    """The log restricted likelihood ratio of an SD like 0.5 + |along|, standardized, against a constant one.
+
+    It fits the line afresh, so it also sees the wide errors that have tilted it, whose residuals are small.
+    """
+    distances, n = np.abs(along), len(along)
+    if not _fan_z(distances, np.abs(residuals)) > 0.5:  # which spares most samples the rest
+        return 0
+    unit = sqrt(float(along.dot(along)) / n)
+    columns = np.array([np.ones(n), along / unit, residuals / np.abs(residuals).max()])
+    weighted = columns / (sds := 0.5 + distances / unit)
+    grams = np.array([columns @ columns.T, weighted @ weighted.T])
+    line, whole = np.log(np.linalg.det(grams[:, :2, :2])), np.log(np.linalg.det(grams))
+    constant, fanned = line + (n - 2) * (whole - line)
+    return float((constant - fanned) / 2 - np.log(sds).sum())
