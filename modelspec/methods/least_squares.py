@@ -12,6 +12,7 @@ from modelspec.design.frame import Frame, Kind
 from modelspec.errors import DataError
 from modelspec.methods import resampled_fits, wording
 from modelspec.methods.declare import Layout, Route, method
+from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.models.model import Model
 from modelspec.methods.options import Alternative, Level, Option, boolean
@@ -20,6 +21,7 @@ from modelspec.methods.standard_errors import StandardErrors, describe_errors, f
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.least_squares import Fit, Problem, least_squares
 from modelspec.numerics.order import sort_within
+from modelspec.numerics.scalars import elementwise, where
 from modelspec.numerics.tails import f_p, wald
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
@@ -27,6 +29,8 @@ from modelspec.values import frozen
 Standardize = Annotated[
     bool, Option("Also give each slope in SDs of the response for one SD of its column.", boolean, ("FALSE", "TRUE"))
 ]
+
+_FIVE = {"min": "Min", "q1": "1Q", "median": "Median", "q3": "3Q", "max": "Max"}
 
 
 def _problem(frame: Frame, design: Design) -> Problem:
@@ -45,7 +49,7 @@ class LinearFit(Regression):
     fit: Fit
 
     @classmethod
-    def of(cls, frame: Frame, contrasts: Contrasts = "treatment") -> Self:
+    def of(cls, frame: Frame, contrasts: Contrasts = "treatment", polished: bool = True) -> Self:
         frame = frame.ungrouped()
         design = model_design(frame, contrasts)
 
@@ -53,7 +57,7 @@ class LinearFit(Regression):
             return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch, contrasts))))
 
         hopeless = None if frame.strata is None else frame.cases() < 2
-        fit = least_squares(_problem(frame, design), over_batches if frame.batches else None, hopeless)
+        fit = least_squares(_problem(frame, design), over_batches if frame.batches else None, hopeless, polished)
         return cls(frame, design, frame.cases(), fit)
 
 
@@ -94,7 +98,7 @@ def ols(
     ]
     model = _model(data, covariance[0], float(df[0]), float(variance[0])) if frame.width == 1 else None
     if model and frame.batches is None:
-        tables.insert(0, residual_quantiles(model.residuals * (not exact[0]), frame))
+        tables.insert(0, residual_quantiles(model.residuals, frame, noise=np.inf if exact[0] else 0))
     resampler = partial(resampled_fits.resampler, model) if model else None
     return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
 
@@ -107,24 +111,33 @@ def _standardized(data: LinearFit) -> Floats:
 
 
 def r_squared(data: LinearFit) -> dict[str, Floats]:
+    return _r_squared(data.fit.rss, data.fit.ess, data.n, data.fit.rank, data.frame.intercept)
+
+
+def _r_squared(rss: Floats, ess: Floats, n: Floats, rank: Floats, intercept: bool) -> dict[str, Floats]:
     """Plain and adjusted; about 0, and not about the mean, where there is no intercept."""
-    fit, n = data.fit, data.n
-    adjusted = 1 - fit.rss / (fit.rss + fit.ess) * (n - data.frame.intercept) / (n - fit.rank)
-    return {"r_squared": fit.ess / (fit.rss + fit.ess), "adj_r_squared": adjusted}
+    return {"r_squared": ess / (rss + ess), "adj_r_squared": 1 - rss / (rss + ess) * (n - intercept) / (n - rank)}
 
 
-def _fit_table(data: LinearFit, variance: Floats, f: Floats, df: Floats, symbol: str) -> Table:
-    """As the foot of R's `summary(lm())`."""
-    slopes = data.fit.rank - data.frame.intercept
-    summary = {
+@elementwise
+def _foot(
+    rss: Floats, ess: Floats, n: Floats, rank: Floats, intercept: bool, variance: Floats, f: Floats, df: Floats
+) -> dict[str, Floats]:
+    slopes, shares = rank - intercept, _r_squared(rss, ess, n, rank, intercept)
+    return {
         "sigma": np.sqrt(variance),
-        "df_residual": data.n - data.fit.rank,
-        **{name: np.where(slopes > 0, share, np.nan) for name, share in r_squared(data).items()},
+        "df_residual": n - rank,
+        **{name: where(slopes > 0, share, np.nan) for name, share in shares.items()},
         "statistic": f,
         "df": slopes,
         "df2": df,
         "p": f_p(f, slopes, df),
     }
+
+
+def _fit_table(data: LinearFit, variance: Floats, f: Floats, df: Floats, symbol: str) -> Table:
+    """As the foot of R's `summary(lm())`."""
+    summary = _foot(data.fit.rss, data.fit.ess, data.n, data.fit.rank, data.frame.intercept, variance, f, df)
     lines = (
         "Residual standard error: {sigma} on {df_residual} degrees of freedom",
         f"Multiple R-squared{' (uncentred)' * (not data.frame.intercept)}: "
@@ -147,7 +160,7 @@ def check_fit(data: LinearFit) -> list[Refusal]:
 def _notes(data: LinearFit, exact: Mask) -> list[str | Note]:
     notes: list[str | Note] = [Note(exact, wording.EXACT_FIT)]
     aliased = np.isnan(data.fit.coefficients)
-    for pattern in np.unique(aliased, axis=0) if aliased.any() else ():
+    for pattern in np.unique(aliased, axis=0) if np.count_nonzero(aliased) else ():
         if names := [name for name, out in zip(data.design.names, pattern, strict=True) if out]:
             notes.append(Note((aliased == pattern).all(axis=1), aliased_note(names)))
     return notes
@@ -213,10 +226,13 @@ def _log_weights(batch: Frame) -> float:
     return float((np.log(batch.weights) * (1 if batch.counts is None else batch.counts)).sum())
 
 
-def residual_quantiles(residuals: Floats, frame: Frame, title: str = "Residuals") -> Table:
+def residual_quantiles(residuals: Floats, frame: Frame, title: str = "Residuals", noise: float = 0) -> Table:
+    """They are sorted when the table is read. Those within `noise` of 0 are 0."""
     if frame.weights is not None:
         residuals, title = residuals * np.sqrt(frame.weights), f"Weighted {title.lower()}"
-    ranked = sort_within(residuals, frame.cells(), (1, 1), frame.counts)
-    quantiles = ranked.quantile(np.array([0, 0.25, 0.5, 0.75, 1]))[0].tolist()
-    names = {"min": "Min", "q1": "1Q", "median": "Median", "q3": "3Q", "max": "Max"}
-    return Table("residuals", dict(zip(names, quantiles, strict=True)), title=title, headers=names)
+    return Table("residuals", Deferred(_five_numbers, residuals, frame.counts, noise), title=title, headers=_FIVE)
+
+
+def _five_numbers(values: Floats, counts: Floats | None, noise: float) -> dict[str, float]:
+    found = sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts).quantile(np.arange(5) / 4)[0].tolist()
+    return {name: 0.0 if abs(value) <= noise else value for name, value in zip(_FIVE, found, strict=True)}

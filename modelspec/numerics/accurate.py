@@ -19,6 +19,6 @@ def dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
     product = a * b
     error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
     # Adding and taking away a large power of two leaves leading parts on a grid coarse enough to sum exactly.
-    grid = np.ldexp(4.0, np.frexp(np.abs(product).sum(axis=axis, keepdims=True))[1])
+    grid = np.ldexp(4.0, np.frexp(np.add.reduce(np.abs(product), axis, keepdims=True))[1])
     leading = (product + grid) - grid
-    return leading.sum(axis=axis), ((product - leading) + error).sum(axis=axis)
+    return np.add.reduce(leading, axis), np.add.reduce((product - leading) + error, axis)

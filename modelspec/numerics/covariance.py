@@ -1,7 +1,6 @@
 """The covariance of coefficients, kept as a square root about the predictors' centre, and its sandwich forms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,13 +9,14 @@ from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.products import products
+from modelspec.values import frozen
 
 Sandwich = Literal["hc0", "hc1", "hc2", "hc3", "cluster"]
 NO_SLACK = 1e-10  # a row whose leverage is this near 1 fits itself exactly
 _WIDE = 50  # columns of a factor
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariance:
     """Of the coefficients of (X - centre), as root root'. Timestamps would cancel every digit in a plain matrix.
 
@@ -83,7 +83,7 @@ class Covariance:
         return Covariance(self.root[stratum], self.centre[stratum])
 
 
-@dataclass(frozen=True)
+@frozen
 class Meat:
     """The sums inside a sandwich, mergeable between batches: outer products of scores, or scores by cluster."""
 

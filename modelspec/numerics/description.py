@@ -1,6 +1,5 @@
 """Descriptive statistics by cell that merge between batches."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,10 @@ from scipy import special
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import Moments, moments
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     """Arrays of shape (cells, 1). Weights count as if rescaled to sum to n."""
 

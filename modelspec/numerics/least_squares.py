@@ -6,7 +6,6 @@ in twice the working precision.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,13 +18,14 @@ from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
+from modelspec.values import frozen
 
 _SMALL = 20_000  # numbers in a matrix whose refinement costs nothing to speak of
 _WIDE = 24  # columns, past which a QR is worth sparing
 ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """A batch of rows."""
 
@@ -51,7 +51,7 @@ class Problem:
 Reduce = Callable[[Callable[[Problem], Any]], Any]  # summarises every batch and adds the summaries
 
 
-@dataclass(frozen=True)
+@frozen
 class Fit:
     """The first axis of each array is the stratum."""
 
@@ -61,11 +61,11 @@ class Fit:
     ess: Floats  # explained: about the mean with an intercept, else about 0
     sums: Products  # of the predictors and, last, y
 
-    @property
+    @cached_property
     def rank(self) -> Floats:
-        return (~np.isnan(self.coefficients)).sum(axis=1).astype(float)  # type: ignore[no-any-return]
+        return np.add.reduce(self.coefficients == self.coefficients, 1, float)  # type: ignore[no-any-return]
 
-    @property
+    @cached_property
     def noise(self) -> Floats:
         """A sum of squares of y at or below this is rounding."""
         return NOISE**2 * (self.sums.centred[:, -1, -1] + self.sums.weight * self.sums.mean[:, -1] ** 2)
@@ -78,10 +78,13 @@ class Fit:
         return (rows.y - float(self.sums.mean[stratum, -1])) - rows.matrix.times(slopes, self.bread.centre[stratum])
 
 
-def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask | None = None) -> Fit:
+def least_squares(
+    problem: Problem, reduce: Reduce | None = None, hopeless: Mask | None = None, polished: bool = True
+) -> Fit:
     """Fit `problem`; or, with `reduce`, the batches of which it is a sample.
 
-    `hopeless` marks strata that are too small to be worth a second pass.
+    `hopeless` marks strata that are too small to be worth a second pass. A fit that only has to show
+    which columns can be estimated need not be `polished`.
     """
     intercept, whole = problem.matrix.intercept, reduce or (lambda summarise: summarise(problem))
     small = reduce is None and problem.stratum is None and problem.matrix.rows * problem.matrix.width < _SMALL
@@ -90,11 +93,11 @@ def least_squares(problem: Problem, reduce: Reduce | None = None, hopeless: Mask
     if len(inflation) == 1 and not inflation[0] < 1e5 and problem.matrix.width > _WIDE:
         fit, inflation = _without_exact_aliases(sums, intercept, whole) or (fit, inflation)
     unsafe = ~(inflation < (1e2 if small else 1e5))
-    for s in np.flatnonzero((unsafe | small) if hopeless is None else (unsafe | small) & ~hopeless).tolist():
+    for s in ((unsafe | small) if hopeless is None else (unsafe | small) & ~hopeless).nonzero()[0].tolist():
         rows = partial(_within, whole, s)
         if unsafe[s]:
             inflation[s] = _from_qr(fit, s, rows, intercept)
-        if small or inflation[s] > 1e10:
+        if polished and (small or inflation[s] > 1e10):
             _refine(fit, s, rows, steps=1 if inflation[s] < 1e5 else 4)
     return fit
 
@@ -140,7 +143,7 @@ def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -
     squares, varies = gram.diagonal(axis1=1, axis2=2), scale > 0
     try:
         singular = np.zeros(len(unit), dtype=bool)
-        inverse = np.linalg.inv(np.linalg.cholesky(unit)).mT
+        inverse = np.linalg.inv(np.linalg.cholesky(unit)).mT if unit.shape[1] > 1 else unit
     except np.linalg.LinAlgError:  # one singular stratum fails the whole stack
         singular = np.linalg.eigvalsh(unit)[:, 0] < 1e-9 if len(unit) > 1 else np.ones(1, dtype=bool)
         identity = np.eye(unit.shape[1])
@@ -164,7 +167,7 @@ def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -
     return Fit(coefficients, bread, rss, ess, sums), inflation
 
 
-@dataclass(frozen=True)
+@frozen
 class Triangle:
     """The R of a QR decomposition, to which more rows can be added."""
 
@@ -219,15 +222,15 @@ def _refine(fit: Fit, s: int, reduce: Reduce, steps: int) -> None:
     bread = fit.bread[s]
     for _ in range(steps):
         b = fit.coefficients[s]
-        *gradient, squares = reduce(partial(_gradient, b=np.where(np.isnan(b), 0, b)))
-        effects = bread.project(np.array([gradient]))[0]
-        fit.coefficients[s] += bread.factor @ effects
-        fit.rss[s] = max(squares - effects @ effects, 0)
+        found = reduce(partial(_gradient, b=np.where(np.isnan(b), 0, b)))
+        effects = bread.project(found[None, :-1])[0]
+        fit.coefficients[s] += bread.factor.dot(effects)
+        fit.rss[s] = max(found[-1] - effects.dot(effects), 0)
 
 
 def _gradient(batch: Problem, b: Floats) -> Floats:
     """X' W r and, last, r' W r."""
-    matrix, signed = batch.matrix.beside(batch.y), np.append(-b, 1)[:, None]
+    matrix, signed = batch.matrix.beside(batch.y), np.array([*-b, 1.0])[:, None]
     leading, rest = np.zeros(matrix.width), np.zeros(matrix.width)
     for rows in matrix.blocks():
         block = matrix.dense(rows).T
@@ -244,4 +247,4 @@ def _gradient(batch: Problem, b: Floats) -> Floats:
 
 def independent_columns(matrix: Matrix) -> Mask:
     """The columns that do not depend on earlier ones: those that any regression can estimate."""
-    return ~np.isnan(least_squares(Problem(matrix, np.zeros(matrix.rows))).coefficients[0])  # type: ignore[no-any-return]
+    return ~np.isnan(least_squares(Problem(matrix, np.zeros(matrix.rows)), polished=False).coefficients[0])  # type: ignore[no-any-return]

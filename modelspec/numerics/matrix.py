@@ -1,18 +1,17 @@
 """A model matrix that is never stored whole: columns of numbers, and factors as codes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import field
 
 import numpy as np
 
 from modelspec import limits
 from modelspec.arrays import Floats, Ints, Rows
+from modelspec.values import frozen
 
 _BLOCK = 100_000  # numbers in a block of rows: they stay in the processor's cache
 
 
-@dataclass(frozen=True)
+@frozen
 class Coded:
     """Columns whose row i is `coding[codes[i]]`."""
 
@@ -27,23 +26,19 @@ class Coded:
         return Coded(self.codes[rows], self.coding)
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     rows: int
     intercept: bool  # a first column of ones
     parts: tuple[Floats | Coded, ...]
+    places: list[slice] = field(init=False)  # the columns of each part
+    width: int = field(init=False)
 
-    @cached_property
-    def places(self) -> tuple[slice, ...]:
-        """The columns of each part."""
+    def __post_init__(self) -> None:
         places, start = [], int(self.intercept)
         for part in self.parts:
             places.append(slice(start, start := start + (part.shape[1] if isinstance(part, Coded) else 1)))
-        return tuple(places)
-
-    @property
-    def width(self) -> int:
-        return self.places[-1].stop if self.parts else int(self.intercept)
+        vars(self).update(places=places, width=start)
 
     def take(self, rows: Ints | slice) -> "Matrix":
         size = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
@@ -62,29 +57,31 @@ class Matrix:
             if isinstance(part, Coded):
                 coding = part.coding if centre is None else part.coding - centre[place]
                 coding.T.take(part.codes[rows], axis=1, out=columns[place], mode="clip")
+            elif centre is None:
+                columns[place.start] = part[rows]
             else:
-                np.subtract(part[rows], 0 if centre is None else centre[place.start], out=columns[place.start])
+                np.subtract(part[rows], centre[place.start], out=columns[place.start])
         return columns.T
 
-    def blocks(self, width: int | None = None) -> Iterator[slice]:
+    def blocks(self, width: int | None = None) -> list[slice]:
         """Stretches of rows to work through one at a time."""
         width = width or self.width
         step = max(_BLOCK // max(width, 1), 2 * width)
-        return (slice(start, start + step) for start in range(0, max(self.rows, 1), step))
+        return [slice(start, start + step) for start in range(0, max(self.rows, 1), step)]
 
     def times(self, coefficients: Floats, centre: Floats | None = None) -> Floats:
         """(X - centre) b, with a coefficient that is not estimated (NaN) taken as 0."""
         b = np.where(np.isnan(coefficients), 0, coefficients)
         product = np.full(self.rows, b[0] if self.intercept else 0.0)
-        origin = np.zeros(self.width) if centre is None else centre
         for part, place in zip(self.parts, self.places, strict=True):
             if isinstance(part, Coded):
-                product += ((part.coding - origin[place]) @ b[place]).take(part.codes)
+                coding = part.coding if centre is None else part.coding - centre[place]
+                product += (coding @ b[place]).take(part.codes)
         for rows in self.blocks(3):
             block = product[rows]
             for part, place in zip(self.parts, self.places, strict=True):
                 if not isinstance(part, Coded):
-                    block += b[place] * (part[rows] if centre is None else part[rows] - centre[place])
+                    block += b[place.start] * (part[rows] if centre is None else part[rows] - centre[place.start])
         return product
 
 

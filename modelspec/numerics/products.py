@@ -1,6 +1,5 @@
 """Centred cross-products of a matrix's columns, by stratum: all that least squares needs, and mergeable."""
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -10,9 +9,10 @@ from modelspec.arrays import Floats, Ints
 from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.moments import adder
 from modelspec.numerics.order import rows_by_cell
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Products:
     """Of the q columns after any intercept."""
 
@@ -71,10 +71,12 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
     for rows in numbers.blocks():
         block = numbers.dense(rows, shift).T
         weighted = block if weights is None else block * weights[rows]
-        gram += weighted @ block.T
+        gram += weighted.dot(block.T)
         for (part, _), sums in zip(coded, by_level, strict=True):
             sums += _sum_by_level(weighted, part.codes[rows], len(part.coding))
 
+    if not coded:
+        return _centred(gram, shift)
     # With a column of ones in front, whose products are the sums.
     full, origin = np.empty((matrix.width + 1,) * 2), np.zeros(matrix.width + 1)
     at = np.array([0, *(place.stop for part, place in placed if not isinstance(part, Coded))])
@@ -89,6 +91,11 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
             table = np.bincount(part.codes * shape[1] + other.codes, weights, shape[0] * shape[1]).reshape(shape)
             full[place, before] = part.coding.T @ table @ other.coding
             full[before, place] = full[place, before].T
+    return _centred(full, origin)
+
+
+def _centred(full: Floats, origin: Floats) -> Products:
+    """From the products of columns less `origin`, of which the first is ones."""
     offset = full[0, 1:] / max(full[0, 0], 1e-300)
     centred = full[1:, 1:] - offset[:, None] * full[0, 1:]
     return Products(full[0, :1], (origin[1:] + offset)[None], centred[None])

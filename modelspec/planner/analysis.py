@@ -37,15 +37,18 @@ class Analysis:
 
 
 @np.errstate(all="ignore")  # what is undefined becomes NaN, and methods refuse what has no meaning
-def fit(plan: Plan, frame: Frame, label: str = "") -> Findings:
-    """Run the plan's method on these rows. `label` names the stratum, and seeds its draws."""
+def fit(plan: Plan, frame: Frame, label: str = "", judged: bool = True) -> Findings:
+    """Run the plan's method on these rows. `label` names the stratum, and seeds its draws.
+
+    A fit whose notes nobody reads need not be `judged` for outliers and the like.
+    """
     random = partial(generator, frame.scope.seed, label)
     findings = plan.method.run(frame, plan.arguments, random)
     if plan.resampling:
         findings = resample.apply(plan.resampling, findings, frame, random, plan.method, plan.arguments)
     if plan.frame.strata and issubclass(plan.method.shape, Regression):
         findings = blank_inestimable(findings, frame, plan.frame)
-    if said := doubts(plan, frame, findings):
+    if judged and (said := doubts(plan, frame, findings)):
         findings = changed(findings, notes=[*findings.notes, *said])
     return findings
 

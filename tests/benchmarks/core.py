@@ -90,7 +90,11 @@ def small_least_squares():
 
 def line(rows):
     def scipy(data):
-        return library("scipy.stats").linregress(data["x0"].to_numpy(), data["y"].to_numpy()).slope
+        """With the rest of the table of coefficients, which SciPy leaves to the caller."""
+        stats, df = library("scipy.stats"), len(data) - 2
+        fit = stats.linregress(data["x0"].to_numpy(), data["y"].to_numpy())
+        stats.t.sf(abs(fit.intercept / fit.intercept_stderr), df), stats.t.ppf(0.975, df)
+        return fit.slope
 
     return Race(wide(rows), "y ~ x0", {"SciPy": scipy, "statsmodels": statsmodels_ols("y ~ x0", "x0")})
 

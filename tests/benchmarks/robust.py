@@ -102,6 +102,17 @@ def mann_whitney(rows):
     return Race(two_groups(rows // 2, tied=False), "y ~ arm, robust=rank", {"SciPy": scipy}, last("p"))
 
 
+def shift():
+    def scipy(data):
+        """No library gives the shift, so the differences are listed."""
+        later, earlier = split(data)
+        library("scipy.stats").mannwhitneyu(later, earlier)
+        return np.median(np.subtract.outer(later, earlier))
+
+    return Race(two_groups(5000, tied=False), "y ~ arm, robust=rank", {"SciPy and NumPy": scipy})
+
+
+job("Mann-Whitney and the shift, 10,000 rows", 1)(shift)
 for tied, kind in ((False, "untied"), (True, "tied")):
     job(f"bootstrap of trimmed means, 50 a group, {kind}", 3)(partial(bootstrap, 50, tied))
     job(f"bootstrap of trimmed means, 5,000 a group, {kind}", 4)(partial(bootstrap, 5000, tied))

@@ -65,22 +65,28 @@ def in_subprocess(*arguments, typed=None):
     return 1000 * (time.perf_counter() - start)
 
 
+def through_doors(spec, file):
+    """The command line and the REPL, each from a cold start. The REPL would open a window for a plot."""
+    (script := file.with_suffix(".mspec")).write_text(re.sub("(plot .*)", r'\1, file="p.png"', spec))
+    typed = np.nan if "plot" in spec else in_subprocess("--data", file, typed=spec)
+    return in_subprocess("run", script, "--data", file), typed
+
+
 def main(words):
     frames, rows = [sized(rows) for rows in SIZES], []
     with tempfile.TemporaryDirectory() as folder:
-        frames[1].to_csv(file := Path(folder, "d.csv"), index=False)
+        files = [Path(folder, f"{rows}.csv") for rows in SIZES]
+        for data, file in zip(frames, files, strict=True):
+            data.to_csv(file, index=False)
         for spec in specs():
             if not words or any(word in spec for word in words):
                 times = [in_process(spec, data) for data in frames]
-                typed = re.sub("(plot .*)", r'\1, file="p.png"', spec)
-                (script := Path(folder, "s.mspec")).write_text(typed)
-                doors = [in_subprocess("run", script, "--data", file)]
-                doors += [np.nan if "plot" in spec else in_subprocess("--data", file, typed=spec)]
-                rows.append([spec.replace(MODEL, ""), *times, times[2] / times[1], *doors])
-                print(rows[-1][0], *(f"{ms:.1f}" for ms in times), file=sys.stderr)
-    print("| statement | 100 rows, ms | 10,000 | 1,000,000 | growth | command line, 10,000 | REPL, 10,000 |")
-    print("|---|" + "--:|" * 6)
-    for name, *numbers in sorted(rows, key=lambda row: -np.nan_to_num(row[4])):
+                command, repl = zip(*(through_doors(spec, file) for file in files), strict=True)
+                rows.append([spec.replace(MODEL, ""), times[2] / times[1], *times, *command, *repl])
+                print(rows[-1][0], *(f"{ms:.1f}" for ms in rows[-1][1:]), file=sys.stderr)
+    heads = [f"{door}, {rows:,}" for door in ("API", "command line", "REPL") for rows in SIZES]
+    print("| statement (times in ms, by rows) | growth | " + " | ".join(heads) + " |\n|---|" + "--:|" * 10)
+    for name, *numbers in sorted(rows, key=lambda row: -np.nan_to_num(row[1])):
         print("| `" + name.replace("|", "\\|") + "` | " + " | ".join(f"{x:,.{int(x < 10)}f}" for x in numbers) + " |")
 
 

@@ -93,14 +93,17 @@ def _below_zero(weights: Floats) -> float:
     """
     if weights.min() > -1e-12 or weights.max() < 1e-12:
         return float(weights.max() < 1e-12)
-    tried = np.linspace(0.001, 0.999, 200) / (2 * weights.min())
+    tried = np.linspace(0.001, 0.999, 100) / (2 * weights.min())
     real = tried[(-np.log1p(-2 * tried[:, None] * weights).sum(axis=1) / 2 - np.log(-tried)).argmin()]
-    step = 0.02
-    u = np.arange(step / 2, 40, step)
     scale = min(-real, real - 1 / (2 * weights.min()))  # the distance to the nearest singularity
-    s = real + 1j * scale * np.sinh(u)
-    integrand = np.exp(-np.log(1 - 2 * s[:, None] * weights).sum(axis=1) / 2) / -s * scale * np.cosh(u)
-    return float(np.clip(integrand.real.sum() * step / np.pi, 0, 1))
+    step, total = 0.04, 0.0
+    for u in np.arange(step / 2, 40, step).reshape(-1, 25):  # with many weights the integrand soon dies away
+        s = real + 1j * scale * np.sinh(u)
+        integrand = np.exp(-np.log(1 - 2 * s[:, None] * weights).sum(axis=1) / 2) / -s * scale * np.cosh(u)
+        total += integrand.real.sum()
+        if abs(integrand[-1]) < 1e-17 * abs(total):
+            break
+    return float(np.clip(total * step / np.pi, 0, 1))
 
 
 def inflation(model: Model) -> tuple[Floats, Floats]:

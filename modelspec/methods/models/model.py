@@ -63,7 +63,8 @@ class Model:
     def linear_predictor(self, frame: Frame | None = None) -> Floats:
         """Of the model's own rows, or of others from `frame_at`."""
         design, offset = (self.design, self.frame.offset) if frame is None else (design_of(frame), frame.offset)
-        return design.matrix.times(self.coefficients) + (0 if offset is None else offset)
+        product = design.matrix.times(self.coefficients)
+        return product if offset is None else product + offset
 
     @cached_property
     def fitted(self) -> Floats:

@@ -21,6 +21,7 @@ from modelspec.methods.standard_errors import StandardErrors, describe_errors, f
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE
+from modelspec.numerics.order import median
 from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
@@ -62,7 +63,7 @@ class RobustRegression(Regression):
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        plain = LinearFit.of(frame)
+        plain = LinearFit.of(frame, polished=False)
         check_fit(plain)
         return cls(plain.frame, plain.design, ~np.isnan(plain.fit.coefficients[0]))
 
@@ -153,15 +154,13 @@ class RobustRegression(Regression):
             dispersion=summary.get("scale", np.nan) ** 2,
             robustness=robustness,
         )
-        quantiles = residual_quantiles(model.residuals, self.frame)
         # A fit through some rows leaves them residuals of zero.
-        noise = 10 * NOISE * np.median(np.abs(model.fitted[:: self.n // 999 + 1]))
-        quantiles = replace(quantiles, columns={k: v if abs(v) > noise else 0.0 for k, v in quantiles.columns.items()})
+        noise = 10 * NOISE * median(np.abs(model.fitted[:: self.n // 999 + 1]))
         columns = {"term": names, **found.columns}
         varies = np.ndim(found.columns.get("df", 0))  # degrees of freedom print only where each term has its own
         shown = tuple(name for name in columns if name != "df") if inference and not varies else None
         tables = [
-            quantiles,
+            residual_quantiles(model.residuals, self.frame, noise=noise),
             Table("estimates", columns, "Coefficients", shown=shown),
             Table("fit", dict(summary), "Fit", lines=lines),
         ]

@@ -1,7 +1,6 @@
 """What every distribution has, and the estimation that is the same for all."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -10,11 +9,12 @@ from scipy import special
 
 from modelspec.arrays import Floats
 from modelspec.errors import DataError
+from modelspec.values import frozen
 
 L = TypeVar("L", bound="Law")
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     """Distinct values in ascending order, and how often each occurs."""
 

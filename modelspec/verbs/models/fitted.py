@@ -91,7 +91,7 @@ class Fitted:
         """The same method on other terms or rows of one stratum, without the costly kinds of interval."""
         defaults = {p.name: p.default for name, p in self.plan.method.parameters.items() if name in ("se", "test")}
         plan = replace(self.plan, frame=frame, arguments={**self.plan.arguments, **defaults}, resampling=None)
-        return _model_in(fit(plan, frame))
+        return _model_in(fit(plan, frame, judged=False))
 
     def report(
         self, request: Request, title: str, work: Callable[[Model], Findings], level: float, side: Side = "two_sided"
