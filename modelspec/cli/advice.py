@@ -14,6 +14,7 @@ from modelspec.syntax.script import is_complete, split
 from modelspec.verbs.declare import verbs
 from modelspec.verbs.guide import manual
 from modelspec.verbs.guide.inventory import glimpse
+from modelspec.verbs.spelling import respelled
 from modelspec.verbs.workspace import Workspace
 
 
@@ -50,7 +51,7 @@ class Adviser:
         """Of the spec in a statement, if it has one. A verb's own options are passed over."""
         workspace, tables = self.workspace, self.workspace.tables
         try:
-            statement = parse(Source(text.strip()), verbs(), workspace)
+            statement = respelled(parse(Source(text.strip()), verbs(), workspace), workspace)
             own = verbs()[statement.verb].parameters if statement.verb else {}
             options = {name: keyword for name, keyword in statement.options.items() if name not in own}
             subject = next(iter(statement.subjects), None)

@@ -135,6 +135,11 @@ class Frame:
     def term_labels(self) -> tuple[str, ...]:
         return tuple(":".join(self.predictors[place].label for place in term) for term in self.terms)
 
+    @property
+    def left_out(self) -> tuple[int, Mapping[str, int]]:
+        """The rows dropped, and those by column; of every batch."""
+        return self.batches.counts()[1:] if self.batches else (self.dropped, self.missing)
+
     def shares_table(self, other: "Frame") -> bool:
         """Whether a row here is the row of that number there: one table, perhaps before and after a `let`."""
         ours, theirs = self.scope.data, other.scope.data

@@ -12,6 +12,7 @@ import numpy as np
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Parameter, parameters_of
+from modelspec.values import frozen
 
 F = TypeVar("F", bound=Callable[..., Findings])
 
@@ -37,7 +38,7 @@ class Layout(Flag):
     ANY_TERMS = ONE_SAMPLE | TWO_GROUPS | GROUPS | FACTORIAL | REGRESSION
 
 
-@dataclass(frozen=True)
+@frozen
 class Route:
     """A way to a method. Of the routes that match a spec, the one that takes all its options wins.
 

@@ -18,7 +18,7 @@ from modelspec.methods.models.model import Model
 from modelspec.methods.options import Alternative, Level, Option, boolean
 from modelspec.methods.shapes import Regression, aliased_note, less_offset, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
-from modelspec.numerics.covariance import Covariance, Meat, Sandwich
+from modelspec.numerics.covariance import Covariance, Meat, Sandwich, wald_statistic
 from modelspec.numerics.least_squares import Fit, Problem, least_squares
 from modelspec.numerics.order import sort_within
 from modelspec.numerics.scalars import elementwise, where
@@ -49,7 +49,7 @@ class LinearFit(Regression):
     fit: Fit
 
     @classmethod
-    def of(cls, frame: Frame, contrasts: Contrasts = "treatment", polished: bool = True) -> Self:
+    def of(cls, frame: Frame, contrasts: Contrasts = "treatment") -> Self:
         frame = frame.ungrouped()
         design = model_design(frame, contrasts)
 
@@ -57,7 +57,7 @@ class LinearFit(Regression):
             return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch, contrasts))))
 
         hopeless = None if frame.strata is None else frame.cases() < 2
-        fit = least_squares(_problem(frame, design), over_batches if frame.batches else None, hopeless, polished)
+        fit = least_squares(_problem(frame, design), over_batches if frame.batches else None, hopeless)
         return cls(frame, design, frame.cases(), fit)
 
 
@@ -148,12 +148,15 @@ def _fit_table(data: LinearFit, variance: Floats, f: Floats, df: Floats, symbol:
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:
-    assert data.frame.response
-    fit, response = data.fit, data.frame.response.label
+    return check_size(data.frame, data.n, data.fit.rank, data.fit.sums.centred[:, -1, -1] <= data.fit.noise)
+
+
+def check_size(frame: Frame, n: Floats, rank: Floats | int, constant: Mask) -> list[Refusal]:
+    assert frame.response
     return refuse(
-        (data.n <= fit.rank, *wording.TOO_FEW_ROWS),
-        (fit.rank == 0, *wording.ZERO_COLUMNS),
-        (fit.sums.centred[:, -1, -1] <= fit.noise, *wording.constant(response)),
+        (n <= rank, *wording.TOO_FEW_ROWS),
+        (n * rank == 0, *wording.ZERO_COLUMNS),
+        (constant, *wording.constant(frame.response.label)),
     )
 
 
@@ -183,10 +186,8 @@ def _sandwich(
         root[s] = covariance.root
         notes += [Note(here, text) for text in said]
         slopes = np.flatnonzero(~np.isnan(fit.coefficients[s]))[frame.intercept :]
-        scale = np.linalg.norm(root[s, slopes], axis=1)
-        if len(slopes) and scale.all():
-            z, _, rank, _ = np.linalg.lstsq(root[s, slopes] / scale[:, None], fit.coefficients[s, slopes] / scale, 1e-7)
-            f[s] = z @ z / rank if rank == len(slopes) else np.nan
+        statistic, rank = wald_statistic(fit.coefficients[s, slopes], root[s, slopes])
+        f[s] = statistic / rank if 0 < rank == len(slopes) else np.nan
     return Covariance(root, fit.bread.centre), df, f
 
 
@@ -226,10 +227,11 @@ def _log_weights(batch: Frame) -> float:
     return float((np.log(batch.weights) * (1 if batch.counts is None else batch.counts)).sum())
 
 
-def residual_quantiles(residuals: Floats, frame: Frame, title: str = "Residuals", noise: float = 0) -> Table:
+def residual_quantiles(residuals: Floats, frame: Frame, noise: float = 0) -> Table:
     """They are sorted when the table is read. Those within `noise` of 0 are 0."""
+    title = "Residuals"
     if frame.weights is not None:
-        residuals, title = residuals * np.sqrt(frame.weights), f"Weighted {title.lower()}"
+        residuals, title = residuals * np.sqrt(frame.weights), "Weighted residuals"
     return Table("residuals", Deferred(_five_numbers, residuals, frame.counts, noise), title=title, headers=_FIVE)
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
@@ -16,11 +15,12 @@ from modelspec.design.scope import Scope, column, numbers
 from modelspec.errors import Error, SpecError, listing, suggest
 from modelspec.numerics.tails import Side
 from modelspec.syntax.nodes import Call, Keyword, Name, Node, Number, word
+from modelspec.values import frozen
 
 Parse = Callable[[Node, Scope], Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     help: str
     parse: Parse

@@ -147,3 +147,12 @@ def sandwich(kind: Sandwich, bread: Covariance, filling: Meat, n: float, rank: f
         return bread.around(filling.sums * (n / (n - rank) if kind == "hc1" else 1)), n - rank
     groups = int((filling.sizes > 0).sum())
     return bread.around(filling.sums.T @ filling.sums * groups / max(groups - 1, 1) * (n - 1) / (n - rank)), groups - 1
+
+
+def wald_statistic(values: Floats, root: Floats) -> tuple[float, int]:
+    """For all of some quantities being zero, whose covariance is root root'; and how many of them are independent."""
+    scale = np.linalg.norm(root, axis=1)
+    if not len(scale) or not np.isfinite(values + scale).all() or not scale.all():
+        return np.nan if len(scale) else 0.0, len(scale)
+    z, _, rank, _ = np.linalg.lstsq(root / scale[:, None], values / scale, 1e-7)
+    return float(z @ z), int(rank)

@@ -1,9 +1,23 @@
-"""Do estimates differ between strata?"""
+"""Do estimates differ, between groups or strata, when their variances do?"""
 
 import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.numerics.tails import f_p
+
+
+def between(weights: Floats, means: Floats) -> Floats:
+    """The weighted squares about the weighted mean, along the last axis, which is kept."""
+    centre = np.vecdot(weights, means)[..., None] / weights.sum(axis=-1, keepdims=True)
+    return np.vecdot(weights, (means - centre) ** 2)[..., None]  # type: ignore[no-any-return]
+
+
+def welch_f(means: Floats, precision: Floats, df: Floats) -> tuple[Floats, Floats, Floats]:
+    """Welch's (1951) F and its two df, along the last axis. A mean whose precision is 0 does not count."""
+    counted, shares = precision != 0, precision / precision.sum(axis=-1, keepdims=True)
+    k = counted.sum(axis=-1, keepdims=True, dtype=float)
+    imbalance = np.where(counted, (1 - shares) ** 2 / df, 0).sum(axis=-1, keepdims=True) / (k * k - 1)
+    return between(precision, means) / (k - 1) / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)
 
 
 def brown_forsythe(estimate: Floats, se: Floats, df: Floats, n: Floats) -> dict[str, Floats]:

@@ -15,7 +15,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics import accurate
 from modelspec.numerics.covariance import Covariance
 from modelspec.numerics.matrix import Matrix
-from modelspec.numerics.moments import NOISE
+from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
 from modelspec.values import frozen
@@ -247,4 +247,6 @@ def _gradient(batch: Problem, b: Floats) -> Floats:
 
 def independent_columns(matrix: Matrix) -> Mask:
     """The columns that do not depend on earlier ones: those that any regression can estimate."""
+    if matrix.intercept and matrix.width == 2 and isinstance(x := matrix.parts[0], np.ndarray):
+        return np.array([True, not is_constant(x)])
     return ~np.isnan(least_squares(Problem(matrix, np.zeros(matrix.rows)), polished=False).coefficients[0])  # type: ignore[no-any-return]

@@ -16,6 +16,7 @@ from modelspec.numerics.resampling import Statistic, by_group
 
 Measure = Callable[[Floats, Ints], Floats]
 MAD_TO_SD = 1.4826
+MAD_CUTOFF = 2.24  # of the MAD-median rule, in scaled MADs
 
 
 def trimmed_mean(values: Floats, ranks: Ints, share: float) -> Floats:

@@ -88,3 +88,9 @@ class Matrix:
 def of_array(array: Floats, intercept: bool = False) -> Matrix:
     """The matrix of an array whose first column, with `intercept`, is ones."""
     return Matrix(len(array), intercept, tuple(array.T[int(intercept) :]))
+
+
+def helmert(k: int) -> Floats:
+    """Orthonormal contrasts of so many levels, one in each column."""
+    j = np.arange(1, k)
+    return (np.triu(np.ones((k, k - 1))) - np.eye(k, k - 1, -1) * j) / np.sqrt(j * (j + 1))  # type: ignore[no-any-return]

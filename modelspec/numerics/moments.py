@@ -64,6 +64,11 @@ def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats 
     return Moments(found[0], found[1], found[2], found[3])
 
 
+def is_constant(values: Floats) -> bool:
+    """But for rounding noise."""
+    return bool(Moments(*two_passes(values)).constant)
+
+
 def two_passes(values: Floats, cells: Any = None, size: int = 1, counts: Floats | None = None) -> tuple[Any, ...]:
     """The fields of `Moments` for so many cells. Those of one cell are floats."""
     total, n = _sums(values, None, cells, size, counts)

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import accumulate, pairwise
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -153,6 +154,15 @@ def _without_ends(winsorized_mean: Any, n: Any, cut: Any, low: Any, high: Any) -
 
 
 def median(values: Floats) -> float:
-    """Of a vector without gaps. On a hundred values, `np.median` takes ten times as long."""
-    ascending = np.sort(values)
-    return (ascending.item((len(values) - 1) // 2) + ascending.item(len(values) // 2)) / 2
+    return quantiles(values, 0.5)[0]
+
+
+def quantiles(values: Floats, *shares: float) -> list[float]:
+    """`np.quantile` of a vector without gaps, in a tenth of its time on a hundred values."""
+    ascending, found = values.copy(), []
+    ascending.sort()
+    for share in shares:
+        place = share * (len(values) - 1)
+        below, above = ascending.item(floor(place)), ascending.item(ceil(place))
+        found.append(below + place % 1 * (above - below))
+    return found

@@ -71,7 +71,8 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
     for rows in numbers.blocks():
         block = numbers.dense(rows, shift).T
         weighted = block if weights is None else block * weights[rows]
-        gram += weighted.dot(block.T)
+        thin = len(block) <= 4 and block.shape[1] > 500  # where BLAS is slow to multiply matrices
+        gram += np.vecdot(weighted[:, None], block) if thin else weighted.dot(block.T)
         for (part, _), sums in zip(coded, by_level, strict=True):
             sums += _sum_by_level(weighted, part.codes[rows], len(part.coding))
 

@@ -1,6 +1,5 @@
 """Least squares on many resamples at once, in coordinates in which the whole sample's columns are orthonormal."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +8,12 @@ from modelspec.arrays import Floats, Ints
 from modelspec.numerics.covariance import NO_SLACK, Covariance
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.resampling import Statistic, tallies
+from modelspec.values import frozen
 
 _PRODUCTS = 10_000_000  # numbers that the outer products of all rows may take
 
 
-@dataclass(frozen=True)
+@frozen
 class Whitened:
     """X = Q inv(back), with each row of X and each residual times the root of its weight."""
 
@@ -68,7 +68,7 @@ def _solve(gram: Floats, scores: Floats, back: Floats) -> Floats:
     return shifts
 
 
-@dataclass(frozen=True)
+@frozen
 class Wild:
     """The wild bootstrap of a fit, studentized by a sandwich. Rows are in order of cluster."""
 

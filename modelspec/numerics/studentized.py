@@ -5,7 +5,6 @@ converges geometrically and keeps its relative accuracy as far out as float64 go
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.values import frozen
 
 _END, _PER_UNIT = 60, 128  # of the table; every tail has underflowed by its end
 _DROP = 32  # the sum stops where the log integrand is this far below its peak
@@ -20,7 +20,7 @@ INFINITE_DF = 1e13  # more degrees of freedom than this change nothing
 _BLOCK = 30_000  # nodes at a time, which stay in the processor's cache
 
 
-@dataclass(frozen=True)
+@frozen
 class Tail:
     """log P(W > w) on a grid from 0, with the differences that interpolate it."""
 

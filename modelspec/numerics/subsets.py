@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.least_squares import ALIASED, independent
+from modelspec.values import frozen
 
 Subset = frozenset[int]
 _TIE = 1e-9
@@ -25,7 +25,7 @@ class Lack(NamedTuple):
 Without = Callable[[Subset, Sequence[int]], Sequence[Lack]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Search:
     margins: Sequence[Subset]  # for each term, the others that it contains
     widths: Sequence[float]  # the most parameters that each can add
@@ -92,7 +92,7 @@ class Search:
         return [(frozenset(-term for term in terms), lack) for *_, terms, lack in sorted(found, reverse=True)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Squares:
     """The residual sum of squares and the rank of any subset of terms, from the triangle of all columns and y."""
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from modelspec.design.frame import Frame, Kind
+from modelspec.design.frame import Frame
 from modelspec.design.scope import generator
 from modelspec.errors import DataError
 from modelspec.methods.findings import Findings
@@ -13,12 +13,10 @@ from modelspec.methods.shapes import Regression
 from modelspec.planner import resample, stack
 from modelspec.planner.absent import blank_inestimable
 from modelspec.planner.doubts import doubts
-from modelspec.planner.notes import reading_notes
+from modelspec.planner.notes import event_fact, reading_notes
 from modelspec.planner.plan import Plan
-from modelspec.results.blocks import Output
+from modelspec.results.blocks import IN_FULL, Output
 from modelspec.values import changed, frozen
-
-_ONE_BY_ONE = 4  # so few strata are printed in full, with what only a single fit gives
 
 
 @frozen
@@ -56,14 +54,15 @@ def fit(plan: Plan, frame: Frame, label: str = "", judged: bool = True) -> Findi
 def analyse(plan: Plan, spec: str) -> Analysis:
     frame = plan.frame
     try:
-        at_once = frame.strata is not None and (frame.width > _ONE_BY_ONE or frame.batches)
+        # Strata that are printed in full need what only a single fit gives.
+        at_once = frame.strata is not None and (frame.width > IN_FULL or frame.batches)
         if at_once and plan.method.shape.stacked and not plan.resampling:
             stacked = stack.batched(fit(plan, frame), frame)
         else:
             stacked = stack.looped(partial(fit, plan), frame)
     except DataError as error:
         raise error.at(plan.formula.span) from None
-    dropped, missing = frame.batches.counts()[1:] if frame.batches else (frame.dropped, frame.missing)
+    (dropped, missing), unseen = frame.left_out, plan.unseen(spec)
     output = Output(
         spec,
         plan.method.name,
@@ -74,7 +73,7 @@ def analyse(plan: Plan, spec: str) -> Analysis:
         int(sum(stacked.n.tolist())),
         dropped + stacked.dropped,
         missing,
-        {**_defaults(plan, spec), **_event(frame), **stacked.facts},
+        {**({"With": unseen} if unseen else {}), **event_fact(frame), **stacked.facts},
         plan.level,
         plan.side,
         frame.strata,
@@ -91,16 +90,3 @@ def _guesses(plan: Plan) -> tuple[str, ...]:
     if "." in names:
         names += tuple(name for each in plan.frame.predictors for name in each.node.names)
     return () if data is None else data.notes_on(names)
-
-
-def _defaults(plan: Plan, spec: str) -> dict[str, str]:
-    """Options that the call does not show: from `set`, or from a named spec."""
-    unseen = [text for each in plan.options.values() if (text := each.span.text) not in spec]
-    return {"With": ", ".join(unseen)} if unseen else {}
-
-
-def _event(frame: Frame) -> dict[str, str]:
-    if frame.response is None or frame.response.kind is not Kind.BINARY or frame.trials is not None:
-        return {}
-    reference, event = frame.response.levels
-    return {"Event": f"{frame.response.label} = {event} (against {reference})"}

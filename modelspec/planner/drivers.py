@@ -11,7 +11,7 @@ from modelspec.design.frame import Frame, Kind
 from modelspec.design.scope import generator
 from modelspec.methods.findings import Findings
 from modelspec.methods.models.model import Model
-from modelspec.numerics.location import MAD_TO_SD
+from modelspec.numerics.location import MAD_CUTOFF, MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within
 from modelspec.planner.plan import Plan
@@ -19,7 +19,6 @@ from modelspec.planner.resampled.trial import Reader, Trial
 
 MOST = 10  # suspects that are left out one by one
 GROSS = 6  # robust SDs, beyond which a suspect is left out even if those before it have settled the matter
-_CUTOFF = 2.24  # the MAD-median rule's
 
 
 class Suspects(NamedTuple):
@@ -67,7 +66,7 @@ def _distances(frame: Frame, model: Model | None) -> Floats:
 def suspects(frame: Frame, model: Model | None) -> Suspects:
     """Far from their group's median; or from `model`, which should be a resistant fit where there is one."""
     distances = _distances(frame, model)
-    rows = np.flatnonzero(np.abs(distances) > _CUTOFF)
+    rows = np.flatnonzero(np.abs(distances) > MAD_CUTOFF)
     rows = rows[np.argsort(-np.abs(distances[rows]), kind="stable")]
     if subject := frame.extra("id"):
         rows = rows[np.sort(np.unique(subject.codes[rows], return_index=True)[1])]

@@ -36,6 +36,14 @@ def reading_notes(frame: Frame) -> Iterator[str]:
             )
 
 
+def event_fact(frame: Frame) -> dict[str, str]:
+    """For the heading."""
+    if frame.response is None or frame.response.kind is not Kind.BINARY or frame.trials is not None:
+        return {}
+    reference, event = frame.response.levels
+    return {"Event": f"{frame.response.label} = {event} (against {reference})"}
+
+
 def _few_whole_values(variable: Variable) -> list[float]:
     if not isinstance(variable.column, Numbers) or variable.column.kind != "number":
         return []

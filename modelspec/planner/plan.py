@@ -29,6 +29,10 @@ class Plan:
     arguments: Mapping[str, Any]  # of the method's function
     resampling: resample.Resampling | None
 
+    def unseen(self, spec: str) -> str:
+        """The options that the call does not show: from `set`, or from a named spec."""
+        return ", ".join([text for each in self.options.values() if (text := each.span.text) not in spec])
+
     @property
     def level(self) -> float:
         return self.resampling.level if self.resampling else self.arguments.get("ci", 0.95)

@@ -1,7 +1,7 @@
 """Take a table as the population, draw samples from it, and run a plan's own method on each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
@@ -23,6 +23,7 @@ from modelspec.planner.resampled.replicates import pivotal
 from modelspec.planner.resampled.trial import Trial, column, terms_of, with_values
 from modelspec.planner.resampled.units import Units, groups_of, unit_option
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 _COLUMNS = ("estimate", "se", "p", "lower", "upper")
 _LARGE = 5_000  # units, from which a method's corrections for sample size hardly move its estimate
@@ -50,7 +51,7 @@ class NullWorld(NamedTuple):
     how: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Population:
     """One stratum's rows, and what the method finds in all of them."""
 

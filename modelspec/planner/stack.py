@@ -14,8 +14,8 @@ from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.progress import progress
-from modelspec.results.blocks import Strata, Table
-from modelspec.values import frozen
+from modelspec.results.blocks import Output, Strata, Table
+from modelspec.values import changed, frozen
 
 
 @frozen
@@ -28,6 +28,19 @@ class Stack:
     facts: Mapping[str, str]
     dropped: int
     each: Mapping[int, Findings] = field(default_factory=dict)  # by stratum, where they were fitted one by one
+
+    def under(self, heading: Output, frame: Frame) -> Output:
+        """As a verb's result on this frame. The heading's own tables and notes come last."""
+        return changed(
+            heading,
+            blocks=(*self.tables, *heading.blocks),
+            notes=(*frame.notes, *self.notes, *heading.notes),
+            n=int(self.n.sum()),
+            dropped=frame.dropped + self.dropped,
+            missing=frame.missing,
+            facts={**heading.facts, **self.facts},
+            strata=frame.strata,
+        )
 
 
 def flatten(table: Table, strata: int = 1) -> Table:
@@ -108,7 +121,7 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
     if frame.strata is None:
         return single(fit(frame, ""), frame)
     each: dict[int, Findings] = {}
-    pieces: dict[str, list[tuple[int, Table]]] = defaultdict(list)
+    pieces: dict[str, list[Table]] = defaultdict(list)
     notes: dict[str, list[int]] = defaultdict(list)
     unfit: dict[tuple[str, str], list[int]] = defaultdict(list)
     n = np.zeros(frame.width)
@@ -121,13 +134,13 @@ def looped(fit: Callable[[Frame, str], Findings], frame: Frame) -> Stack:
             unfit[error.cause, error.mend].append(s)
             continue
         n[s] = _cases(findings, part)[0]
-        for table in findings.tables:
-            pieces[table.name].append((s, flatten(table)))
+        for table in map(flatten, findings.tables):
+            pieces[table.name].append(changed(table, stratum=np.full(len(table), s)))
         for text in notes_of(findings):
             notes[text].append(s)
     facts = {name: fact for findings in each.values() for name, fact in findings.facts.items()}
     dropped = sum(findings.dropped for findings in each.values())
-    return _finish(Stack([_join(parts) for parts in pieces.values()], [], n, facts, dropped, each), frame, notes, unfit)
+    return _finish(Stack([*map(joined, pieces.values())], [], n, facts, dropped, each), frame, notes, unfit)
 
 
 def _with_progress(frame: Frame) -> Iterator[Frame]:
@@ -137,14 +150,15 @@ def _with_progress(frame: Frame) -> Iterator[Frame]:
             advance(done)
 
 
-def _join(parts: Sequence[tuple[int, Table]]) -> Table:
-    tables = [table for _, table in parts]
+def joined(tables: Sequence[Table]) -> Table:
+    """Flat tables, one below another. A column that one lacks is undefined there."""
     names = dict.fromkeys(name for table in tables for name in table.columns)
     columns = {
         name: np.concatenate([_array(table.columns.get(name, np.full(len(table), np.nan))) for table in tables])
         for name in names
     }
-    return replace(tables[0], columns=columns, stratum=np.repeat([s for s, _ in parts], [len(t) for t in tables]))
+    strata = [table.stratum for table in tables if table.stratum is not None]
+    return changed(tables[0], columns=columns, stratum=np.concatenate(strata) if strata else None)
 
 
 def _named(strata: Strata, which: Sequence[int]) -> str:

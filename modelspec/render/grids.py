@@ -66,7 +66,7 @@ def grid(table: Table, columns: Mapping[str, Sequence[Any]], total: int, output:
             continue
         if numeric is None:
             texts = [cell(value) for value in column]
-        elif isinstance(table.decimals, Mapping) and name in table.decimals:
+        elif name in table.decimals:
             texts = numbers.fixed(numeric, table.decimals[name])
         elif name in scale:
             texts = shared[name]
@@ -115,8 +115,8 @@ def matrix(table: Table, columns: Mapping[str, Sequence[Any]]) -> Grid:
     assert table.matrix
     down, across, value = (columns[name] for name in table.matrix)
     texts = numbers.column(found, digits=3) if (found := _as_numbers(value)) else [cell(each) for each in value]
-    if found and isinstance(table.decimals, int):
-        texts = numbers.fixed(found, table.decimals)
+    if found and table.matrix[2] in table.decimals:
+        texts = numbers.fixed(found, table.decimals[table.matrix[2]])
     cells = dict(zip(zip(down, across, strict=True), texts, strict=True))
     rows, heads = tuple(dict.fromkeys(down)), tuple(dict.fromkeys(across))
     body = tuple(tuple(cells.get((row, head), "") for row in rows) for head in heads)

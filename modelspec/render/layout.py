@@ -10,10 +10,9 @@ import numpy as np
 from modelspec.errors import listing
 from modelspec.render import grids, numbers
 from modelspec.render.elements import Element, Fields, Grid, Heading, Lines, Listing, Notes
-from modelspec.results.blocks import Output, Table
+from modelspec.results.blocks import IN_FULL, Output, Table
 from modelspec.results.export import cells, stratum_columns
 
-IN_FULL = 4  # more strata than this print as compact tables
 _RELATIONS = {"two_sided": "not equal to", "less": "less than", "greater": "greater than"}
 
 

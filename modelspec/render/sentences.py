@@ -7,9 +7,8 @@ from itertools import islice
 
 from modelspec.errors import SpecError, plural
 from modelspec.render.apa import BOUNDED, RATIOS, Row, estimate_of, figure, p_text, rows_of, setting, symbol
-from modelspec.render.layout import IN_FULL
 from modelspec.render.numbers import percent
-from modelspec.results.blocks import Output, Table
+from modelspec.results.blocks import IN_FULL, Output, Table
 
 _MOST = 12  # estimates, tests or strata in one sentence
 _FACTS = ("Event", "Odds", "Family", "Standard errors")  # the numbers cannot be read without them

@@ -9,6 +9,7 @@ from modelspec.values import frozen
 
 # Every table uses these names for these things, and in this order.
 VOCABULARY = ("term", "estimate", "se", "statistic", "df", "df2", "p", "lower", "upper")
+IN_FULL = 4  # more strata than this print as compact tables
 
 
 class Hypothesis(NamedTuple):
@@ -38,7 +39,7 @@ class Table:
     hypothesis: Hypothesis | None = None
     lines: tuple[str, ...] = ()
     matrix: tuple[str, str, str] | None = None
-    decimals: int | Mapping[str, int] | None = None  # fixed, for a matrix's cells or by column: AICs differ by little
+    decimals: Mapping[str, int] = field(default_factory=dict)  # fixed, by column: AICs differ by little
     formatted: tuple[str, ...] = ()  # columns of text that hold numbers, and are set as numbers are
     shown: tuple[str, ...] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)  # printed names, where the usual ones do not do

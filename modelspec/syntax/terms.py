@@ -1,18 +1,18 @@
 """R's algebra of terms: `a * b` is `a + b + a:b`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
 from modelspec import limits
 from modelspec.errors import SpecError
 from modelspec.syntax.nodes import Call, Chain, Group, Name, Node, Number, Unary
+from modelspec.values import frozen
 
 Term = tuple[int, ...]  # positions among the variables
 
 
-@dataclass(frozen=True)
+@frozen
 class Terms:
     variables: tuple[Node, ...]  # by first appearance
     terms: tuple[Term, ...]  # by degree, then as written

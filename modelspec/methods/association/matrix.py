@@ -10,11 +10,10 @@ from modelspec.methods.association.pairs import Pair, report
 from modelspec.methods.association.pearson import Products, pearson, product_moment
 from modelspec.methods.association.ranks import dominance, rho
 from modelspec.methods.counts.crosstab import FEW, Crosstab
-from modelspec.methods.counts.tables import against_independence
+from modelspec.methods.counts.tables import against_independence, phi_interval
 from modelspec.methods.declare import Layout, Route, method
 from modelspec.methods.findings import Findings, Note
 from modelspec.methods.options import Alternative, Level
-from modelspec.numerics.noncentrality import chi_squared_noncentralities
 from modelspec.numerics.tails import Side, chi_squared_p
 
 
@@ -78,10 +77,8 @@ def _cramers_v(pair: Pair, level: float) -> Columns:
     counts = Crosstab.of(pair.frame).counts
     expected, statistic, df, smaller = against_independence(counts)
     n = counts.sum(axis=(1, 2))
-    squares = np.concatenate([statistic, chi_squared_noncentralities(statistic, df, level)], axis=1) / (
-        n[:, None] * smaller
-    )
-    estimate, lower, upper = np.sqrt(np.where(df > 0, squares, np.nan).clip(max=1)).T
+    v = phi_interval(statistic, df, n[:, None], level) / np.sqrt(smaller)
+    estimate, lower, upper = np.where(df > 0, v, np.nan).clip(max=1)[..., 0]
     test = {"statistic": statistic[:, 0], "df": df[:, 0], "p": chi_squared_p(statistic, df)[:, 0]}
     found = {"n": n, "estimate": estimate, **test, "lower": lower, "upper": upper, "z_se": np.nan * n}
     return found | {"fewest": np.where(expected > 0, expected, np.inf).min(axis=(1, 2))}

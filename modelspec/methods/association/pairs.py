@@ -190,8 +190,8 @@ def _matrices(columns: Columns, quantity: str, statistic: str, strata: int) -> l
     sizes = ("n",) if np.ptp(columns["n"]) or not few else ()
     shown = ("term", "estimate", *sizes, "p", "lower", "upper")
     pairs = {"row": columns["second"], "column": columns["first"], "value": columns["estimate"]}
-    title = quantity[0].upper() + quantity[1:] + "s"
+    title, drawn = quantity[0].upper() + quantity[1:] + "s", None if few else ()
     return [
-        Table("matrix", pairs, title, matrix=("row", "column", "value"), shown=None if few else (), decimals=3),
+        Table("matrix", pairs, title, matrix=("row", "column", "value"), shown=drawn, decimals={"value": 3}),
         Table("estimates", columns, "Pairs", statistic, Hypothesis(quantity), shown=shown),
     ]

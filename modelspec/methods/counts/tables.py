@@ -77,14 +77,14 @@ def goodness_of_fit(
     else:
         tests, note = _chi_squared(test, counts, expected, pearson, df)
 
-    lower, upper = proportions.wilson(counts, n, critical(ci, "two_sided"))
+    lower, upper = proportions.wilson(counts, n, critical(ci))
     columns = {"term": levels, "estimate": counts / n, "se": np.sqrt(counts * (n - counts) / n) / n}
     columns |= {"lower": lower, "upper": upper, "observed": counts, "expected": expected, "residual": residuals}
     columns["adjusted"] = residuals / np.sqrt(1 - shares)
     shown = ("term", "observed", "expected", "adjusted", "estimate", "lower", "upper")
     headers = {"estimate": "share", "adjusted": "adj. residual"}
     estimates = Table("estimates", columns, "Levels, with Wilson intervals", shown=shown, headers=headers)
-    w = _phi(pearson, df, n, ci).clip(max=np.sqrt(1 / shares.min() - 1))
+    w = phi_interval(pearson, df, n, ci).clip(max=np.sqrt(1 / shares.min() - 1))
     effects = Table("effects", {"term": ["Cohen's w"], **_with_interval(w)}, "Effect size")
     across = Table("across", {"term": levels, "estimate": counts / n, "se": np.sqrt(sampling_variance(counts, n))})
     return Findings([tests, estimates, effects, across], [*notes, note], refusals)
@@ -141,7 +141,7 @@ def independence(table: Crosstab, *, test: Test = "score", ci: Level = 0.95, ran
     else:
         tests, note = _chi_squared(test, counts.reshape(flat), expected.reshape(flat), pearson, df)
 
-    phi = np.minimum(_phi(pearson, df, n, ci), np.sqrt(smaller))
+    phi = np.minimum(phi_interval(pearson, df, n, ci), np.sqrt(smaller))
     v = _with_interval(phi / np.sqrt(smaller))
     others = _with_interval(np.concatenate([phi, phi / np.sqrt(1 + phi**2)], axis=2))
     residuals = (counts - expected) / np.sqrt(expected)
@@ -164,7 +164,7 @@ def independence(table: Crosstab, *, test: Test = "score", ci: Level = 0.95, ran
             {**cells, "residual": residuals.reshape(flat), "adjusted": adjusted.reshape(flat)},
             "Adjusted residuals (standard normal under independence)",
             matrix=("row", "column", "adjusted"),
-            decimals=2,
+            decimals={"adjusted": 2},
             shown=shown,
             headers=corner,
         ),
@@ -231,7 +231,7 @@ def _fisher(table: Ints) -> float:
     return float(exact_counts.fisher_p(k[0], n[0], k[1], n[1], "two_sided")[0])
 
 
-def _phi(pearson: Floats, df: Floats, n: Floats, level: float) -> Floats:
+def phi_interval(pearson: Floats, df: Floats, n: Floats, level: float) -> Floats:
     """sqrt(X-squared / n) and its interval from the noncentral chi-squared, as (3, strata, 1)."""
     ends = chi_squared_noncentralities(pearson, df, level)
     return np.sqrt(np.concatenate([pearson, ends], axis=1) / n).T[..., None]

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from scipy import special
 
 from modelspec.arrays import Floats, Mask
 from modelspec.design.coding import design_of
@@ -19,7 +18,7 @@ from modelspec.numerics.likelihood.newton import Likelihood, Maximum
 from modelspec.numerics.likelihood.passes import Cases, Reduce
 from modelspec.numerics.likelihood.profile import Profile
 from modelspec.numerics.products import products
-from modelspec.numerics.tails import Side, bounds, chi_squared_p, t_p, tail, wald
+from modelspec.numerics.tails import Side, bounds, chi_squared_p, critical, t_p, wald
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
 
@@ -105,16 +104,16 @@ class Coefficients:
 
     def _profiled(self, se: Floats, level: float, side: Side, dispersion: float) -> dict[str, Floats]:
         """An infinite coefficient has no test, but its interval may well have one finite end."""
-        critical = -float(special.ndtri(tail(level, side)))
+        z = critical(level, side)
         statistic, lower, upper = np.full((3, len(se)), np.nan)
         for place in np.flatnonzero(~self.aliased).tolist():
             profile = Profile(self.likelihood, self.best, self.rows[place], dispersion)
-            stride = abs(profile.estimate) / 4 if self.infinite[place] else 1.1 * critical * se[place]
+            stride = abs(profile.estimate) / 4 if self.infinite[place] else 1.1 * z * se[place]
             if not self.infinite[place]:
                 statistic[place] = np.sign(profile.estimate) * profile.distance(0.0)
             for end, sign, unwanted in ((lower, -1, "less"), (upper, 1, "greater")):
                 if side != unwanted:
-                    end[place] = profile.bound(abs(critical), sign * stride)
+                    end[place] = profile.bound(abs(z), sign * stride)
         return {"statistic": statistic, "p": t_p(statistic, np.inf, side), **bounds(lower, upper, side)}
 
     def unbounded(self, cause: str, mend: str) -> list[str]:

@@ -20,7 +20,7 @@ from modelspec.methods.groups.summaries import check_groups, group_notes, groups
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.shapes import GroupMoments
 from modelspec.methods.term_tests import TermSquares
-from modelspec.numerics.heterogeneity import brown_forsythe
+from modelspec.numerics.heterogeneity import between, brown_forsythe, welch_f
 from modelspec.numerics.moments import Moments
 from modelspec.numerics.noncentrality import explained_interval
 from modelspec.numerics.tails import chi_squared_p, f_p
@@ -48,7 +48,8 @@ def welch_anova(
     summary = groups.moments
     refusals = check_groups(groups, least=2)
     single, constant = summary.n == 1, summary.constant & (summary.n > 1)
-    f, df, df2 = welch_f(summary)
+    precision = np.where(summary.n > 1, np.where(summary.constant, np.nan, summary.n / summary.variance), 0)
+    f, df, df2 = welch_f(summary.relative, precision, summary.n - 1)
     test = {"term": [groups.factor], "statistic": f, "df": df, "df2": df2, "p": f_p(f, df, df2)}
     how, notes = settle(posthoc, "games_howell", alternative, len(groups.levels))
     if how in POOLED:
@@ -110,24 +111,11 @@ def _total(values: Floats | Mask) -> Floats:
     return values.sum(axis=1, keepdims=True, dtype=float)  # type: ignore[no-any-return]
 
 
-def _between(weights: Floats, means: Floats) -> Floats:
-    return _total(weights * (means - _total(weights * means) / _total(weights)) ** 2)
-
-
 def partition(groups: Moments, factor: str) -> TermSquares:
     """The sums of squares between and within the groups that have rows."""
     k = _total(groups.n > 0)
-    between, within = _between(groups.n, groups.relative), _total(groups.squares)
-    return TermSquares((factor,), 1, between, k - 1, within, _total(groups.n) - k, [])
-
-
-def welch_f(groups: Moments) -> tuple[Floats, Floats, Floats]:
-    """Welch's (1951) F and its two df, over the groups with two rows or more. Undefined if one of them is constant."""
-    counted = groups.n > 1
-    weights = np.where(counted, np.where(groups.constant, np.nan, groups.n / groups.variance), 0)
-    k = _total(counted)
-    imbalance = _total(np.where(counted, (1 - weights / _total(weights)) ** 2 / (groups.n - 1), 0)) / (k * k - 1)
-    return _between(weights, groups.relative) / (k - 1) / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)
+    explained, within = between(groups.n, groups.relative), _total(groups.squares)
+    return TermSquares((factor,), 1, explained, k - 1, within, _total(groups.n) - k, [])
 
 
 def too_many_small(n: Floats, trim: float = 0) -> Mask:

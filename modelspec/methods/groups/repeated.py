@@ -29,7 +29,7 @@ from modelspec.methods.pairwise import all_pairs
 from modelspec.methods.shapes import GroupMoments
 from modelspec.methods.subjects import Subjects, complete
 from modelspec.methods.term_tests import NUMERALS, SquaresType
-from modelspec.numerics.matrix import of_array
+from modelspec.numerics.matrix import helmert, of_array
 from modelspec.numerics.moments import NOISE, moments
 from modelspec.numerics.products import products
 from modelspec.numerics.tails import chi_squared_p, f_p
@@ -199,17 +199,11 @@ def _by_error(data: Measures) -> dict[Term, dict[Term, int | None]]:
     return found
 
 
-def _orthonormal(k: int) -> Floats:
-    """Helmert's contrasts."""
-    j = np.arange(1, k)
-    return (np.triu(np.ones((k, k - 1))) - np.eye(k, k - 1, -1) * j) / np.sqrt(j * (j + 1))  # type: ignore[no-any-return]
-
-
 def _analyse(
     data: Measures, varied: Term, terms: list[Term], ss: int, refusals: list[Refusal]
 ) -> tuple[Residuals, Iterator[tuple[Floats, Floats]]]:
     """The error, and the squares and rank of each between-subject term, the intercept first. Adds to the refusals."""
-    frame, scores = data.frame, data.scores(varied, _orthonormal)
+    frame, scores = data.frame, data.scores(varied, helmert)
     means, root = data.means(scores), np.sqrt(data.n)[:, :, None]
     design = design_of(replace(data.groups[1], terms=tuple(terms[1:])), term_tests.contrasts_for(ss))
     limits.check_memory(64 * data.n.size * len(design.names))

@@ -4,8 +4,7 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.methods.models.model import Model
-
-_EXACT = 1e-10  # a leverage this near 1 is 1
+from modelspec.numerics.covariance import NO_SLACK
 
 
 def leverage(model: Model) -> Floats:
@@ -15,7 +14,7 @@ def leverage(model: Model) -> Floats:
     for rows, block in model.bread.whitened(model.design.matrix):
         np.einsum("ij,ij->j", block, block, out=hat[rows])
     hat *= model.working_weights
-    hat[hat > 1 - _EXACT] = 1
+    hat[hat > 1 - NO_SLACK] = 1
     return hat
 
 

@@ -13,12 +13,12 @@ from modelspec.design.frame import Frame
 from modelspec.design.grid import Settings, expand
 from modelspec.errors import DataError
 from modelspec.methods.models.model import Model
-from modelspec.numerics.least_squares import Problem, independent, least_squares, triangle
+from modelspec.numerics.covariance import wald_statistic
+from modelspec.numerics.least_squares import ALIASED, Problem, independent, least_squares, triangle
 from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.tails import t_critical
 from modelspec.values import frozen
 
-_ALIASED = 1e-9
 _STEP = 1e-3  # of numerical derivatives, in standard errors
 NOT_ESTIMABLE = "NA marks what these data cannot estimate: it rests on an empty cell, an aliased column or separation."
 
@@ -45,12 +45,7 @@ class Estimates:
         return Estimates(np.log(self.value), self.spread / self.value[:, None])
 
     def chi_squared(self) -> tuple[float, int]:
-        """Wald's statistic for all being zero, and the number of them that are independent."""
-        scale = np.linalg.norm(self.spread, axis=1)
-        if not len(scale) or not np.isfinite(self.value + scale).all() or not scale.all():
-            return np.nan if len(scale) else 0.0, len(scale)
-        z, _, rank, _ = np.linalg.lstsq(self.spread / scale[:, None], self.value / scale, 1e-7)
-        return float(z @ z), int(rank)
+        return wald_statistic(self.value, self.spread)
 
 
 def joined(parts: Sequence[Estimates]) -> Estimates:
@@ -124,7 +119,7 @@ def estimable(model: Model) -> Callable[[Floats], Mask]:
         return lambda rows: np.ones(len(rows), dtype=bool)
     centre = centre_of(matrix)
     r, norms = _triangle(matrix, centre)
-    kept, _ = independent(np.pad(r, (0, 1)), _ALIASED * norms)
+    kept, _ = independent(np.pad(r, (0, 1)), ALIASED * norms)
     aliased, scale = np.setdiff1d(np.arange(matrix.width), kept), np.where(norms > 0, norms, 1)
     alias = np.linalg.lstsq(r[:, kept] / scale[kept], r[:, aliased] / scale[aliased])[0]
 
@@ -145,7 +140,7 @@ def _triangle(matrix: Matrix, centre: Floats) -> tuple[Floats, Floats]:
 def reduced_triangle(matrix: Matrix, centre: Floats, judged: int) -> tuple[Ints, Floats, Floats]:
     """Those of the first `judged` columns that are not aliased, the triangle without the others, and all lengths."""
     r, norms = _triangle(matrix, centre)
-    return *independent(r, _ALIASED * norms[:judged]), norms
+    return *independent(r, ALIASED * norms[:judged]), norms
 
 
 def centre_of(matrix: Matrix) -> Floats:

@@ -17,8 +17,10 @@ from modelspec.methods.pairwise import all_pairs
 from modelspec.methods.shapes import Grouped
 from modelspec.methods.subjects import Subjects
 from modelspec.numerics import location
+from modelspec.numerics.matrix import helmert
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.multiplicity import NAMES, Adjustment, adjust
+from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.resampling import Statistic
 from modelspec.numerics.tails import wald
 from modelspec.values import frozen
@@ -68,9 +70,7 @@ class Cells(Grouped):
         groups = [y]
         if between:
             cells = np.ravel_multi_index([each.codes for each in between], shape).astype(np.int16)
-            groups = np.split(
-                y[np.argsort(cells, kind="stable")], np.bincount(cells, minlength=len(names)).cumsum()[:-1]
-            )
+            groups = [y[rows] for rows in rows_by_cell(cells, len(names))]
         groups = groups if within else [np.sort(group, axis=0) for group in groups]
         return cls(response, ":".join(each.label for each in between), names, groups, frame, within)
 
@@ -164,7 +164,7 @@ def _pairs(factor: Variable) -> tuple[list[str], Floats]:
 def orthonormal(factor: Variable) -> tuple[list[str], Floats]:
     """A coding for tests of whole terms."""
     k = len(factor.levels)
-    return [""] * (k - 1), np.linalg.qr(np.ones((k, 1)), mode="complete")[0][:, 1:].T
+    return [""] * (k - 1), helmert(k).T
 
 
 def compared(estimate: Floats, se: Floats, df: Floats, ci: float, posthoc: Adjustment) -> dict[str, Any]:

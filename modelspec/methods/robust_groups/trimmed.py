@@ -15,10 +15,11 @@ from modelspec.methods.groups.one_way import too_many_small
 from modelspec.methods.options import Alternative, Level, Null, Trim
 from modelspec.methods.pairwise import MOST_GROUPS, all_pairs, left_out_note
 from modelspec.methods.robust_groups.cells import Cells, Effect, PairAdjustment, adjusted, compared, orthonormal
+from modelspec.methods.robust_groups.trimmed_means import groups_table, pooled_sd, resampler, winsorized_normal_sd
 from modelspec.methods.shapes import GroupValues, too_few
 from modelspec.methods.subjects import complete
-from modelspec.methods.trimmed_means import groups_table, pooled_sd, resampler, winsorized_normal_sd
 from modelspec.numerics import location, order
+from modelspec.numerics.heterogeneity import welch_f
 from modelspec.numerics.johansen import Wald, johansen
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.resampling import Statistic
@@ -47,12 +48,9 @@ def trimmed_anova(
         for where, level in zip(trimmed.winsorized.constant.T, groups.levels, strict=True)
     ]
     refusals = refuse(*too_few(groups, trimmed.kept, 2, "values left after trimming"), *flat)
-    total = partial(np.sum, axis=1, keepdims=True)
     means, errors, df = trimmed.mean - trimmed.mean[:, :1], trimmed.yuen_variance, trimmed.kept - 1
-    shares = 1 / errors / total(1 / errors)
-    a = total((1 - shares) ** 2 / df) / (k * k - 1)
-    f = total((means - total(shares * means)) ** 2 / errors) / (k - 1) / (1 + 2 * (k - 2) * a)
-    test = {"term": [groups.factor], "statistic": f, "df": k - 1, "df2": 1 / (3 * a), "p": f_p(f, k - 1, 1 / (3 * a))}
+    f, df1, df2 = welch_f(means, 1 / errors, df)
+    test = {"term": [groups.factor], "statistic": f, "df": df1, "df2": df2, "p": f_p(f, df1, df2)}
     sd = pooled_sd(trimmed, trim)
     tables = [
         Table("tests", test, f"Do the {100 * trim:g}% trimmed means differ?", "F"),

@@ -1,6 +1,5 @@
 """Which rows are outlying in the predictors, in the response, or in both (Rousseeuw and van Zomeren 1990)."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.robust_fits.criteria import TrimmedSquares
 from modelspec.numerics.robust_fits.mcd import robust_distances, trimmed_variance
+from modelspec.values import frozen
 
 RESIDUAL_CUTOFF = 2.5
 
@@ -44,7 +44,7 @@ def leverage_doubt(data: RobustRegression) -> list[str]:
     return []
 
 
-@dataclass(frozen=True)
+@frozen
 class Leverage:
     """Robust distances in the numeric predictors. A factor's levels are not far from one another."""
 
@@ -66,7 +66,7 @@ class Leverage:
         return float(np.sqrt(special.chdtri(self.dimensions, tail))) if self.dimensions else np.inf
 
 
-@dataclass(frozen=True)
+@frozen
 class Outlyingness:
     residuals: Floats  # of LTS(0.25)
     scale: float

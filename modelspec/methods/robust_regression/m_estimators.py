@@ -14,6 +14,7 @@ from modelspec.methods.options import Alternative, Level, Option, number, pick, 
 from modelspec.methods.robust_regression.leverage import Leverage, leverage_doubt, resistant_fit
 from modelspec.methods.robust_regression.searched import TrimmedFit
 from modelspec.methods.robust_regression.shape import (
+    SCALE_LINE,
     Fitter,
     Inference,
     RobustRegression,
@@ -39,7 +40,6 @@ _ZERO_SCALE = (
     "With many tied responses, least squares with se=hc3 may say more."
 )
 _UNSETTLED = "The iterations did not settle, so the last digits of the estimates are unsure."
-_SCALE_LINE = "Robust residual scale: {scale} on {df_residual} degrees of freedom"
 _BULK = "the change in the typical response for a unit of each column, the others held fixed"
 
 
@@ -85,7 +85,8 @@ def lad(
 ) -> Findings:
     """Minimizes the absolute residuals, tilted for a quantile other than the median, with Powell's sandwich."""
     # Among equally good fits, the order of the rows would choose; so then they are sorted after all.
-    for data in [UnsortedRegression(given.frame, given.design, given.estimable)] * (given.n > 5000) + [given]:
+    unsorted = UnsortedRegression(given.frame, given.design, given.estimable, given.rank)
+    for data in [unsorted, given] if given.n > 5000 else [given]:
         points = data.points
         if unique := is_unique(points, basis := optimal_basis(points.jittered, tau), tau):
             break
@@ -145,7 +146,7 @@ def _report(
         "n": data.n,
         "down_weighted": points.counts @ (weights < 0.5),
     }
-    lines = (_SCALE_LINE, "Rows with less than half weight: {down_weighted} of {n}")
+    lines = (SCALE_LINE, "Rows with less than half weight: {down_weighted} of {n}")
     inference = inference or Inference.none(b, _ZERO_SCALE)
     return data.report(b, summary, lines, notes, inference, weights[points.place], data.resampler(prepare))
 

@@ -1,7 +1,8 @@
 """Theil-Sen regression, on all rows or without the bad leverage points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from math import floor
 from typing import Self
 
 import numpy as np
@@ -12,11 +13,12 @@ from modelspec.methods.declare import method
 from modelspec.methods.findings import Findings
 from modelspec.methods.options import Alternative, Level
 from modelspec.methods.robust_regression.leverage import Outlyingness
-from modelspec.methods.robust_regression.shape import Inference, RobustRegression, by_name, by_principle
+from modelspec.methods.robust_regression.shape import SCALE_LINE, Inference, RobustRegression, by_name, by_principle
 from modelspec.methods.wording import EXACT_FIT
 from modelspec.numerics.least_squares import Problem, independent_columns, least_squares
 from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE
+from modelspec.numerics.order import median
 from modelspec.numerics.ranks import midranks
 from modelspec.numerics.robust_fits.m_estimation import kernel_density
 from modelspec.numerics.robust_fits.points import collapse, distinct_rows, inverse
@@ -24,6 +26,7 @@ from modelspec.numerics.robust_fits.quantile import optimal_basis
 from modelspec.numerics.robust_fits.slopes import Slopes, merge_ties
 from modelspec.numerics.robust_fits.theil_sen import backfit, bins, somers_d
 from modelspec.numerics.tails import Side, bounds, p_value, t_critical, t_p
+from modelspec.values import frozen
 
 _ESTIMAND = "the median change in the response for a unit of each column, the others held fixed"
 _TIED = (
@@ -32,7 +35,7 @@ _TIED = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class TheilSen:
     x: Floats  # without the intercept
     b: Floats
@@ -54,11 +57,11 @@ class TheilSen:
             b, settled = backfit(x[order], y[order], start)
         else:
             b = np.zeros(0)
-        residuals = y - (fitted := x @ b)
-        intercept, some = np.median(residuals), slice(None, None, len(y) // 999 + 1)
-        size, spread = np.median([np.abs(y[some]) + np.abs(fitted[some]), np.abs(y[some] - np.median(y[some]))], axis=1)
+        residuals = y - (fitted := x.dot(b))
+        intercept, some = median(residuals), slice(None, None, len(y) // 999 + 1)
+        size, spread = median(np.abs(y[some]) + np.abs(fitted[some])), median(np.abs(y[some] - median(y[some])))
         noise = NOISE / 10 * size + (1e-12 if slopes else 1e-8) * spread  # backfitting stops at 1e-9
-        return cls(x, np.r_[intercept, b] + 0.0, residuals - intercept, noise, slopes, settled)
+        return cls(x, np.array([intercept, *b]) + 0.0, residuals - intercept, noise, slopes, settled)
 
 
 def _influence(fit: TheilSen) -> Floats:
@@ -69,7 +72,7 @@ def _influence(fit: TheilSen) -> Floats:
 
 def _invert(slopes: Slopes, se: np.floating, df: float, level: float, side: Side) -> tuple[float, float]:
     """The slopes at which Somers' D of the residuals is just significant (Newson 2006)."""
-    rank = int(np.floor((slopes.size + 1) / 2 - t_critical(df, level, side) * se * slopes.size / 2)) - 1
+    rank = floor((slopes.size + 1) / 2 - t_critical(df, level, side) * se * slopes.size / 2) - 1
     rank = min(rank, (slopes.size - 1) // 2) if level > 0.5 else rank
     return (
         -np.inf if side == "less" else slopes.at(rank),
@@ -90,48 +93,56 @@ def _response_to_d(fit: TheilSen) -> Floats:
     return steps @ inverse(np.array([d(-step) - d(step) for step in steps.T]).T / 2)  # type: ignore[no-any-return]
 
 
+def _triangle(columns: Floats) -> Floats:
+    """The R of their QR. For the two columns of a line, Gram and Schmidt's one step is five times as quick."""
+    if columns.shape[1] != 2 or not (length := np.sqrt(columns[:, 0].dot(columns[:, 0]))):
+        return np.asarray(np.linalg.qr(columns, mode="r"))
+    along = columns[:, 0].dot(columns[:, 1]) / length
+    rest = columns[:, 1] - columns[:, 0] * (along / length)
+    return np.array([[length, along], [0, np.sqrt(rest.dot(rest))]])
+
+
 def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, side: Side) -> Inference:
     b, (n, width) = data.padded(basis @ fit.b), fit.x.shape
-    if not (np.abs(fit.residuals) > fit.noise).any():
+    residuals = fit.residuals * (np.abs(fit.residuals) > fit.noise)
+    if not np.count_nonzero(residuals):
         return Inference.none(b, EXACT_FIT)
     df, influence = n - width - 1, _influence(fit)
     if fit.slopes:
-        se = np.linalg.norm(influence)
+        se = np.sqrt(np.vdot(influence, influence))
         ends = _invert(fit.slopes, se, df, 0.95, "two_sided")
         reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
-        influence *= np.mean(reach) / t_critical(df, 0.95) / se if se else 0
+        influence *= sum(reach) / len(reach) / t_critical(df, 0.95) / se if se else 0
     elif width:
         # The jackknife counts a U-statistic's second-order variance twice (Efron and Stein 1981), and the secants
         # are cautious; but skipping rows adds a variance that neither sees. The sizes come from simulations.
         excess = 2 if n < data.n else 5
         influence = influence @ _response_to_d(fit).T * np.sqrt(n / (n + excess))
     # The intercept is a median, moved by any error in the slopes.
-    residuals = fit.residuals * (np.abs(fit.residuals) > fit.noise)
     density, signs = kernel_density(residuals, np.ones(n), 0.5, 1), np.sign(residuals)
-    own = signs / 2 * np.sqrt(n / np.count_nonzero(signs)) / density.sum()
-    influence = np.column_stack([own - influence @ (density @ fit.x / density.sum()), influence])
+    own = signs * (np.sqrt(n / np.count_nonzero(signs)) / 2) - influence.dot(density.dot(fit.x))
+    influence = np.concatenate([own[:, None] / density.sum(), influence], axis=1)
     if not np.isfinite(influence).all():
         return Inference.none(b, "There are too few pairs of rows for tests or intervals.")
-    root = basis @ np.asarray(np.linalg.qr(influence, mode="r")).T
+    root = basis.dot(_triangle(influence).T)
     found = Inference.of(b, data.covariance(root), df, level, side, facts={"Intervals": "jackknife of Somers' D"})
     if not fit.slopes:
         return found
 
-    columns = {name: np.copy(column) for name, column in found.columns.items()}
-    at = np.flatnonzero(data.estimable)[1]
+    at = data.estimable.nonzero()[0][1]
     ends = ends if (level, side) == (0.95, "two_sided") else _invert(fit.slopes, se, df, level, side)
     # The test inverts the interval, so slopes of exactly zero count for the null hypothesis.
     negative, positive = (2 * count / fit.slopes.size - 1 for count in fit.slopes.signs())
     statistic = (max(positive, 0) - max(negative, 0)) / se
     p = p_value(t_p(negative / se, df, "greater"), t_p(positive / se, df, "greater"), side)
     for name, value in {"statistic": statistic, "p": p, **bounds(*ends, side)}.items():
-        columns[name][at] = value if se else np.nan
-    return replace(found, columns=columns | {"df": found.columns["df"]}, notes=[_TIED] * (ends[0] == ends[1]))
+        found.columns[name][at] = value if se else np.nan
+    return replace(found, notes=[_TIED]) if ends[0] == ends[1] else found
 
 
 def _estimate(design: Floats, y: Floats) -> Floats:
     """Of a resample, which may have lost a column."""
-    usable = np.ptp(design[:, 1]) > 0 if design.shape[1] == 2 else independent_columns(of_array(design, True)).all()
+    usable = independent_columns(of_array(design, intercept=True)).all()
     return TheilSen.of(design, y).b if usable else np.full(design.shape[1], np.nan)
 
 
@@ -151,7 +162,7 @@ def _untangle(design: Floats) -> Floats:
 def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side, notes: list[str]) -> Findings:
     design, y = data.x[kept], data.y[kept]
     design = np.array([design[:, 0], *map(merge_ties, design.T[1:])]).T
-    if np.triu(basis := _untangle(design), 1).any():
+    if np.count_nonzero(basis := _untangle(design)) > len(basis):
         design = np.array([design[:, 0], *map(merge_ties, (design @ basis).T[1:])]).T
     fit = TheilSen.of(design, y := merge_ties(y))
     if not fit.settled:
@@ -162,12 +173,11 @@ def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side
     def resampler(random: np.random.Generator) -> Callable[[Ints], Floats]:
         return lambda rows: data.padded(np.array([_estimate(design[each], y[each]) for each in rows]) @ basis.T)
 
-    scale = np.median(np.abs(fit.residuals)) / 0.6745
+    scale = median(np.abs(fit.residuals)) / 0.6745
     summary = {"scale": scale * (scale > fit.noise), "df_residual": len(y) - data.rank}
-    lines = ("Robust residual scale: {scale} on {df_residual} degrees of freedom",)
     inference, whole = _infer(data, fit, basis, level, side), isinstance(kept, slice)
     b = inference.columns["estimate"]
-    return data.report(b, summary, lines, notes, inference, robustness, resampler if whole else None)
+    return data.report(b, summary, (SCALE_LINE,), notes, inference, robustness, resampler if whole else None)
 
 
 @method(

@@ -1,7 +1,7 @@
 """Regressions whose optimum is found by search, and whose intervals come from the bootstrap."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated
 
@@ -23,6 +23,7 @@ from modelspec.numerics.robust_fits.m_estimation import mad_scale
 from modelspec.numerics.robust_fits.mcd import trimmed_variance
 from modelspec.numerics.robust_fits.points import Points, collapse
 from modelspec.numerics.robust_fits.search import search, searcher
+from modelspec.values import frozen
 
 _DRAWS = 1999
 _LARGE, _BLOCK, _BLOCKS = 10_000, 2000, 8
@@ -42,7 +43,7 @@ AbsolutesLeftOut = Annotated[float, _share({"lta": 0.25}, ("lta(0.25)", "lta(0.1
 Prepare = Callable[[Points, np.random.Generator], tuple[Floats, Fitter]]  # the fit of points, and a fitter of resamples
 
 
-@dataclass(frozen=True)
+@frozen
 class TrimmedFit:
     """The search's result, in the units of the points."""
 

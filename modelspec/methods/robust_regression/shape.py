@@ -13,14 +13,15 @@ from modelspec.design.scope import Scope
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout, Route
 from modelspec.methods.findings import Findings
-from modelspec.methods.least_squares import LinearFit, check_fit, residual_quantiles
+from modelspec.methods.least_squares import check_size, residual_quantiles
 from modelspec.methods.models.model import Model
 from modelspec.methods.options import Option, pick
-from modelspec.methods.shapes import Regression, aliased_note
+from modelspec.methods.shapes import Regression, aliased_note, less_offset, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich
+from modelspec.numerics.least_squares import independent_columns
 from modelspec.numerics.matrix import of_array
-from modelspec.numerics.moments import NOISE
+from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import median
 from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
 from modelspec.numerics.tails import Side, wald
@@ -31,6 +32,7 @@ from modelspec.values import frozen
 Fitter = Callable[[Floats], Floats]  # from resamples' counts of the distinct rows to their fits of the points
 Resampler = Callable[[np.random.Generator], Callable[[Ints], Floats]]
 
+SCALE_LINE = "Robust residual scale: {scale} on {df_residual} degrees of freedom"
 _KINDS = ("hc3", "cluster", "hc0", "hc1", "hc2")
 
 
@@ -60,17 +62,23 @@ def by_principle(principle: str, why: str) -> Route:
 @frozen
 class RobustRegression(Regression):
     estimable: Mask  # the columns that do not depend on earlier ones
+    rank: int
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        plain = LinearFit.of(frame, polished=False)
-        check_fit(plain)
-        return cls(plain.frame, plain.design, ~np.isnan(plain.fit.coefficients[0]))
+        design = model_design(frame)
+        rank = np.count_nonzero(estimable := independent_columns(design.matrix))
+        check_size(frame, frame.cases(), int(rank), np.array([is_constant(less_offset(frame))]))
+        return cls(frame, design, estimable, int(rank))
+
+    @property
+    def aliased(self) -> bool:
+        return self.rank < len(self.estimable)
 
     @cached_property
     def x(self) -> Floats:
         dense = self.design.matrix.dense()
-        return dense if self.estimable.all() else dense[:, self.estimable]
+        return dense[:, self.estimable] if self.aliased else dense
 
     @cached_property
     def points(self) -> Points:
@@ -79,10 +87,6 @@ class RobustRegression(Regression):
     @property
     def n(self) -> int:
         return self.frame.size
-
-    @property
-    def rank(self) -> int:
-        return int(self.estimable.sum())
 
     def need_intercept(self, what: str) -> None:
         if not self.frame.intercept:
@@ -96,13 +100,17 @@ class RobustRegression(Regression):
 
     def padded(self, estimates: Floats) -> Floats:
         """With NaN for the aliased columns, along the last axis."""
+        if not self.aliased:
+            return estimates
         full = np.full((*estimates.shape[:-1], len(self.estimable)), np.nan)
         full[..., self.estimable] = estimates
         return full
 
     def covariance(self, root: Floats) -> Covariance:
         """From a square root of the covariance of the estimable coefficients."""
-        return Covariance(np.nan_to_num(self.padded(root.T).T), np.zeros(len(self.estimable)))
+        full = np.zeros((len(self.estimable), root.shape[1]))
+        full[self.estimable] = np.where(np.isnan(root), 0, root)
+        return Covariance(full, np.zeros(len(self.estimable)))
 
     def counts(self, rows: Ints) -> Floats:
         """How often each resample holds each distinct row."""
@@ -142,7 +150,7 @@ class RobustRegression(Regression):
         """`summary` is the table `fit`, and `lines` print it."""
         names, found = self.design.names, inference or Inference({"estimate": coefficients})
         said = [*notes, *found.notes]
-        if not self.estimable.all():
+        if self.aliased:
             said.append(aliased_note([name for name, known in zip(names, self.estimable, strict=True) if not known]))
         model = Model(
             "robust",
@@ -157,7 +165,7 @@ class RobustRegression(Regression):
         # A fit through some rows leaves them residuals of zero.
         noise = 10 * NOISE * median(np.abs(model.fitted[:: self.n // 999 + 1]))
         columns = {"term": names, **found.columns}
-        varies = np.ndim(found.columns.get("df", 0))  # degrees of freedom print only where each term has its own
+        varies = isinstance(columns.get("df"), np.ndarray)  # df print only where each term has its own
         shown = tuple(name for name in columns if name != "df") if inference and not varies else None
         tables = [
             residual_quantiles(model.residuals, self.frame, noise=noise),
@@ -187,7 +195,8 @@ class Inference:
 
     @classmethod
     def of(cls, b: Floats, covariance: Covariance, df: float, level: float, side: Side, **more: Any) -> Self:
-        se = np.where(np.isnan(b) | (covariance.se == 0), np.nan, covariance.se)
+        se = covariance.se
+        se[np.isnan(b) | (se == 0)] = np.nan
         return cls(wald(b, se, df, level, side), covariance, df, **more)
 
     @classmethod

@@ -1,18 +1,18 @@
 """Links and error distributions of generalized linear models."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.values import frozen
 
 TINY = 1e-300  # stands for a probability or mean that has underflowed
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     name: str
     link: Callable[[Floats], Floats]
@@ -21,7 +21,7 @@ class Link:
     complement: Callable[[Floats], Floats] | None = None  # 1 - inverse, where it maps onto (0, 1), with all its digits
 
 
-@dataclass(frozen=True)
+@frozen
 class Family:
     name: str
     link: Link

@@ -1,6 +1,6 @@
 """Generalized linear models by iteratively reweighted least squares, which is Fisher scoring."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import sqrt
 
@@ -10,11 +10,12 @@ from modelspec.arrays import Floats
 from modelspec.numerics.likelihood.families import LOGIT, Family
 from modelspec.numerics.likelihood.newton import Likelihood, Maximum, Sums, inverse_root
 from modelspec.numerics.likelihood.passes import Block, Cases, Passes, Reduce
+from modelspec.values import frozen
 
 _PILOT = 31  # a large fit starts from that of every 31st row: a prime, so as not to keep step with a design
 
 
-@dataclass(frozen=True)
+@frozen
 class Response:
     """What a fit needs to know of y beforehand."""
 
@@ -71,7 +72,7 @@ class Response:
         return family.link.link(y)
 
 
-@dataclass(frozen=True)
+@frozen
 class GlmFit:
     response: Response
     passes: Passes

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelspec.arrays import Floats, Mask
+from modelspec.values import frozen
 
 _STEPS = 200
 _SCORING = 10  # steps, after which Newton's own method takes over
@@ -42,7 +43,7 @@ class Escape(NamedTuple):
     last: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Maximum:
     point: Floats  # without a maximum, so far along the way to it that the deviance is at its limit
     deviance: float
@@ -58,7 +59,7 @@ class Maximum:
         return (last > _GROWTH * before) | (last > _LOST * first)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@frozen
 class Likelihood:
     evaluate: Callable[[Floats], Sums]
     size: float  # of the terms in the deviance, of which its rounding error is a share

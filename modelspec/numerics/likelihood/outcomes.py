@@ -1,6 +1,5 @@
 """Models for a response with several outcomes: the multinomial logit, and proportional odds. `y` holds their codes."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Protocol
@@ -13,6 +12,7 @@ from modelspec.numerics.likelihood.families import TINY
 from modelspec.numerics.likelihood.glm import predictor
 from modelspec.numerics.likelihood.newton import Likelihood, Sums
 from modelspec.numerics.likelihood.passes import Block, Cases, Passes
+from modelspec.values import frozen
 
 
 class OutcomeModel(Protocol):
@@ -42,7 +42,7 @@ def likelihood_of(model: OutcomeModel, weight: float, rows: float) -> Likelihood
     return Likelihood(lambda point: model.passes.sum(partial(model.sums, point)), weight, min(weight / rows, 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class Multinomial:
     """Each outcome after the first has a coefficient for each column: its log odds against the first."""
 
@@ -90,7 +90,7 @@ class Multinomial:
         return special.softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class ProportionalOdds:
     """logit P(y <= k) = threshold k - x b. The slopes come first, and the thresholds stand in for the intercept."""
 

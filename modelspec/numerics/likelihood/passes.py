@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from modelspec.numerics.least_squares import Problem, least_squares, triangle
 from modelspec.numerics.likelihood.newton import inflation, inverse_root
 from modelspec.numerics.matrix import Coded, Matrix
 from modelspec.numerics.products import products
+from modelspec.values import frozen
 
 S = TypeVar("S")
 
@@ -20,7 +21,7 @@ _KEPT = 500_000  # numbers in a matrix whose blocks are kept from pass to pass
 _WIDE = 24  # columns of factors, past which they are summed by level rather than written out
 
 
-@dataclass(frozen=True)
+@frozen
 class Cases:
     """A batch of rows."""
 
@@ -47,7 +48,7 @@ class Cases:
 Reduce = Callable[[Callable[[Cases], Any]], Any]  # summarises every batch and adds the summaries
 
 
-@dataclass(frozen=True)
+@frozen
 class Dense:
     """A block of the model matrix, transposed."""
 
@@ -68,7 +69,7 @@ class Dense:
         return gram
 
 
-@dataclass(frozen=True)
+@frozen
 class ByLevel:
     """The same operations where factors have many levels."""
 
@@ -100,7 +101,7 @@ class ByLevel:
 Block = Dense | ByLevel
 
 
-@dataclass(frozen=True)
+@frozen
 class Passes:
     """A point holds the coefficients of the columns (X - centre)[:, kept] @ basis."""
 

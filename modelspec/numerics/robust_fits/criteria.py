@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +9,10 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.robust_fits.points import Points, inverse, numbered, reach
 from modelspec.numerics.robust_fits.quantile import pivot
+from modelspec.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Criterion(ABC):
     share: float  # of the cases that count
 

@@ -1,14 +1,16 @@
 """M-estimation by iteratively reweighted least squares, for a batch of resamples at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.numerics.moments import two_passes
+from modelspec.numerics.order import quantiles
 from modelspec.numerics.robust_fits.criteria import Criterion
 from modelspec.numerics.robust_fits.points import Points, numbered, reach
+from modelspec.values import frozen
 
 ZERO = 1e-10  # a smaller scale, in units of the spread of y, is that of an exact fit
 S_TUNING, MM_TUNING = 1.54764, 4.685061  # of the bisquare: breakdown at a half, and 95% efficiency at the normal
@@ -77,7 +79,7 @@ def huber_fit(points: Points, counts: Floats, k: float) -> tuple[Floats, bool]:
     return reweight(points, start, counts, huber_weights, lambda r, fits: k * mad_scale(r, counts[fits])[:, None])
 
 
-@dataclass(frozen=True)
+@frozen
 class BisquareScale(Criterion):
     """The S-estimator's objective (Rousseeuw and Yohai 1984): the scale at which the mean loss is `share`."""
 
@@ -122,13 +124,13 @@ def kernel_density(residuals: Floats, counts: Floats, tau: float, rank: int) -> 
     z, cases = special.ndtri(tau), np.repeat(residuals, counts.astype(np.intp)) if counts.max() > 1 else residuals
     height, n = np.exp(-z * z / 2) / np.sqrt(2 * np.pi), len(cases)
     band = (1.5 * height**2 / (2 * z * z + 1) * special.ndtri(0.975) ** 2 / n) ** (1 / 3)
-    low, high = np.quantile(cases, [0.25, 0.75])
-    spread = min(cases.std(ddof=1), (high - low) / 1.34 or np.inf)
+    (low, high), squares = quantiles(cases, 0.25, 0.75), two_passes(cases)[3]
+    spread = min(np.sqrt(squares / max(n - 1, 1)), (high - low) / 1.34 or np.inf)
     width = 0.45 * band / height * spread
     density: Floats = np.exp(-0.5 * np.minimum((residuals / width) ** 2, 600)) / (width * np.sqrt(2 * np.pi))
     # The fit itself puts a row at zero for each coefficient, which says nothing of the density there.
     on_fit = residuals == 0
-    forced = min(rank, cases_on := counts @ on_fit)
+    forced = min(rank, cases_on := counts.dot(on_fit))
     density[on_fit] *= 1 - forced / max(cases_on, 1)
     density *= 1 + 1.75 * forced / max(n - forced, 1)  # its neighbours are thinned too
     # Those rows keep a little, or a level with few rows and no other near the fit would have none at all.

@@ -4,7 +4,7 @@ Equal rows are collapsed into one with a count, so a resample is only another ve
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, combinations
 from math import comb
@@ -12,12 +12,13 @@ from math import comb
 import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
+from modelspec.values import frozen
 
 _STORED = 4_000_000  # numbers in a table of outer products that is worth keeping
 JITTER = 1e-8
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     """Distinct rows in sorted order, with y scaled and x whitened, both robustly. Columns must be independent."""
 

@@ -25,8 +25,8 @@ class _Probe(NamedTuple):
 
 @lru_cache(maxsize=2)
 def _pairs(n: int) -> tuple[Ints, Ints]:
-    first, second = np.triu_indices(n, 1)
-    return first, second
+    """How often each point is the first of a pair, and the second of each pair."""
+    return np.arange(n)[::-1], np.triu_indices(n, 1)[1]
 
 
 def _stable_order(values: Floats) -> Ints:
@@ -47,7 +47,7 @@ def _stable_order(values: Floats) -> Ints:
 def merge_ties(values: Floats) -> Floats:
     """Make values equal that differ by rounding noise alone, or their pairs would have wild slopes."""
     ascending = np.sort(values)
-    gaps = np.diff(ascending)
+    gaps = ascending[1:] - ascending[:-1]
     apart = gaps > NOISE * np.abs(ascending[1:])
     if np.count_nonzero(apart) == np.count_nonzero(gaps):
         return values
@@ -63,9 +63,11 @@ class Slopes:
         self._probes: list[_Probe] = []
         if len(x) <= _FEW:
             first, second = _pairs(len(x))
-            run = x[second] - x[first]
-            self._listed.append((0, np.sort((y[second] - y[first])[run != 0] / run[run != 0])))
-            self.size = len(self._listed[0][1])
+            run, slopes = x.take(second) - x.repeat(first), y.take(second) - y.repeat(first)
+            slopes = slopes / run if np.count_nonzero(apart := run != 0) == len(run) else slopes[apart] / run[apart]
+            slopes.sort()
+            self._listed.append((0, slopes))
+            self.size = len(slopes)
             return
         order = _stable_order(x)
         if (np.diff(x[order]) == 0).any():
@@ -87,7 +89,8 @@ class Slopes:
     def signs(self) -> tuple[int, int]:
         """How many slopes are negative, and how many positive."""
         if not self._probes:
-            return int((self._listed[0][1] < 0).sum()), int((self._listed[0][1] > 0).sum())
+            slopes = self._listed[0][1]
+            return int(slopes.searchsorted(0)), self.size - int(slopes.searchsorted(0, "right"))
         probe = self._probe(0.0)
         x, y = self._x[probe.order], self._y[probe.order]
         level = np.diff(y) == 0

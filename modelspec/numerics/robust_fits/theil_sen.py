@@ -45,29 +45,40 @@ def backfit(x: Floats, y: Floats, start: Floats) -> tuple[Floats, bool]:
 
 def bins(values: Floats, noise: float = 0.0) -> Ints:
     """Ranks without gaps, ties sharing one. Past 512 of them, neighbours share one too."""
-    order = np.argsort(values)
-    new = np.r_[True, np.diff(values[order]) > noise]
-    if new.sum() > _BINS:
+    order, new = values.argsort(), np.zeros(len(values), dtype=bool)
+    ascending = values.take(order)
+    np.greater(ascending[1:] - ascending[:-1], noise, out=new[1:])
+    if np.count_nonzero(new) >= _BINS:
+        new[0] = True
         starts = np.flatnonzero(new)
         middles = (starts + np.r_[starts[1:], len(new)]) * (_BINS // 2) // (len(new) + 1)
         new[starts[1:]] = np.diff(middles) > 0
+        new[0] = False
     codes = np.empty(len(values), dtype=np.intp)
-    codes[order] = new.cumsum() - 1
+    codes[order] = new.cumsum()
     return codes
 
 
 def somers_d(x: Ints, residuals: Ints) -> tuple[float, Floats]:
     """Somers' D of the binned residuals on x, and each row's jackknife influence, whose squares add to its variance."""
-    n, height = len(x), int(residuals.max()) + 1
-    cells = x * height + residuals
+    n, concordance = len(x), _concordance(x, residuals)
+    others = (n - np.bincount(x)).take(x)
+    agree, pairs = np.add.reduce(concordance), np.add.reduce(others)
+    left_out = (agree - 2 * concordance) / np.maximum(pairs - 2 * others, 1)
+    return agree / pairs, (np.add.reduce(left_out) / n - left_out) * np.sqrt((n - 1) / n)
+
+
+def _concordance(x: Ints, y: Ints) -> Ints:
+    """For each row, the rows that agree with it in order, less those that disagree."""
+    if len(x) < 128:  # so few are quickest compared pair by pair, in bytes
+        signs = [np.sign(each[:, None] - each) for each in (x.astype(np.int8), y.astype(np.int8))]
+        return np.einsum("ij,ij->i", *signs).astype(np.int64)  # type: ignore[no-any-return]
+    height = int(y.max()) + 1
+    cells = x * height + y
     table = np.bincount(cells, minlength=(x.max() + 1) * height).astype(np.int32).reshape(-1, height)
-    others = (n - table.sum(axis=1))[x]
     for axis in (0, 1):  # those before a cell, less those after it
         through = table.cumsum(axis=axis, dtype=np.int32)
         np.subtract(through, table, out=table)
         table += through
         table -= through.take([-1], axis=axis)
-    concordance = table.take(cells).astype(np.int64)
-    agree, pairs = concordance.sum(), others.sum()
-    left_out = (agree - 2 * concordance) / np.maximum(pairs - 2 * others, 1)
-    return agree / pairs, (left_out.mean() - left_out) * np.sqrt((n - 1) / n)
+    return table.take(cells).astype(np.int64)

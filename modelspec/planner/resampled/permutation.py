@@ -1,7 +1,7 @@
 """`test=permutation`: refer a method's own statistic to its values when what the null makes arbitrary is shuffled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +32,12 @@ from modelspec.planner.resampled.trial import (
 )
 from modelspec.planner.resampled.units import Units, groups_of
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 _OF_SPREAD = ("f_test", "bartlett", "levene", "two_sample_levene")  # their null leaves each group its own centre
 
 
-@dataclass(frozen=True)
+@frozen
 class Shuffle:
     """The rearrangements that are equally likely under the null hypothesis."""
 

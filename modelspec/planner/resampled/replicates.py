@@ -1,6 +1,6 @@
 """The replicates of a method's estimates: by drawing cases, or by the wild bootstrap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +21,12 @@ from modelspec.planner.resampled import t_tests
 from modelspec.planner.resampled.trial import Reader, Trial, column, with_response, with_values
 from modelspec.planner.resampled.units import Tallies, Units, groups_of
 from modelspec.results.blocks import Table
+from modelspec.values import frozen
 
 _SMALL_CELL = 5  # resampling m values loses 1 / m of their variance, so a model's smaller cells are not drawn apart
 
 
-@dataclass(frozen=True)
+@frozen
 class Replicates:
     estimates: Floats  # (draws, terms), with NaN where one failed
     of: str  # what was resampled, for the heading

@@ -1,7 +1,7 @@
 """Run a method again on many samples, laid out as the strata of one frame."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from modelspec.methods.models.model import Model
 from modelspec.methods.shapes import Regression
 from modelspec.planner.absent import blank_inestimable
 from modelspec.results.blocks import VOCABULARY, Strata, Table
+from modelspec.values import frozen
 
 Reader = Callable[[Findings, int], Floats]  # from the findings of so many samples, a row of numbers for each
 
@@ -72,7 +73,7 @@ def revised(findings: Findings, table: Table, columns: Mapping[str, Any]) -> Fin
     return replace(findings, tables=[new if each.name == table.name else each for each in findings.tables])
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     """A method as the spec set it up, one stratum's rows, and what it found there."""
 

@@ -1,6 +1,6 @@
 """What a bootstrap draws: groups apart, subjects and clusters whole, and the cases that counts stand for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from modelspec.errors import DataError
 from modelspec.numerics import bootstrap, resampling
 from modelspec.numerics.resampling import Statistic
 from modelspec.planner.resampled.trial import as_strata
+from modelspec.values import frozen
 
 
 def unit_option(frame: Frame) -> str | None:
@@ -36,7 +37,7 @@ def groups_of(frame: Frame, least: float = 1) -> Ints:
     return np.zeros(frame.size, dtype=np.intp)
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     """Rows, subjects or clusters, numbered group by group. A resample is a row of these numbers."""
 
@@ -94,7 +95,7 @@ class Units:
         return bootstrap.acceleration(resampling.jackknife(statistic, self.sizes, random, heavy))
 
 
-@dataclass(frozen=True)
+@frozen
 class Tallies:
     """A few rows that stand for many cases. A resample is a new count for each row, so its cost is that of the rows."""
 

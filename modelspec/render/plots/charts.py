@@ -1,7 +1,6 @@
 """Panels of marks, and the chart that lays them out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import ceil
 from typing import Any, Literal
 
@@ -9,13 +8,14 @@ import numpy as np
 
 from modelspec.render.plots.marks import MUTED, Intervals, Mark, Points, Rule, Tags
 from modelspec.results.blocks import Figure
+from modelspec.values import frozen
 
 FORMATS = ("png", "svg", "pdf")
 COLOURS = 7  # so many groups can be told apart by colour
 MOST_ROWS = 50  # that a forest can label
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """Panels whose axes are equal share their range, unless the axis is `free`."""
 
@@ -26,7 +26,7 @@ class Axis:
     free: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Panel:
     marks: Sequence[Mark]
     x: Axis
@@ -34,7 +34,7 @@ class Panel:
     title: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     """Calling it with a format gives its bytes."""
 

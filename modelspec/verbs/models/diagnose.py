@@ -20,8 +20,7 @@ from modelspec.methods.models.prediction import bounded
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.normality import SHAPIRO_MOST, Outcome, jarque_bera, shapiro_wilk
 from modelspec.numerics.tails import chi_squared_p, t_p
-from modelspec.render.layout import IN_FULL
-from modelspec.results.blocks import Output, Table
+from modelspec.results.blocks import IN_FULL, Output, Table
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.fitted import Fitted, for_each_case, subject
 

@@ -1,7 +1,7 @@
 """Any analysis as fitted models, one for each stratum. The verbs on models start here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Annotated, get_args
 
@@ -21,6 +21,7 @@ from modelspec.planner.analysis import Analysis, analyse, fit
 from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output
 from modelspec.syntax.nodes import Call, word
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request
 from modelspec.verbs.requests import refuse_idle_options
 
@@ -32,7 +33,7 @@ SELECTED = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitted:
     """An analysis whose method gives models, and what its reader should be told about how it came to be one."""
 

@@ -1,7 +1,6 @@
 """`means` and `slopes`: a model averaged over its reference grid, and the pairwise differences (Searle, Lenth)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from modelspec.methods.pairwise import MOST_GROUPS, left_out_note
 from modelspec.numerics.dunnett import dunnett_critical, dunnett_p
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Name, Node, Number
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.fitted import OwnLevel, symbol_of, wald_columns
 from modelspec.verbs.models.focus import At, Axis, axis, column_name, combinations, focus, input_of, labels_of, settings
@@ -44,7 +44,7 @@ _UNCOMPARED = Table("across", {"term": ["none"]})
 Rows = tuple[Floats, Floats]  # of the model matrix, and their offsets
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """The rows of a result: every combination of `compared`, within every combination of `within`."""
 

@@ -1,7 +1,7 @@
 """The kinds of plot that suit each subject. The first on a menu is its default."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from modelspec.planner.analysis import Analysis
 from modelspec.planner.plan import Plan
 from modelspec.render.plots.charts import Chart
 from modelspec.syntax.nodes import Chain, Formula
+from modelspec.values import frozen
 from modelspec.verbs.models.fitted import Fitted, fitted, is_regression, obstacle
 from modelspec.verbs.plot import curves, diagnostics, distributions, effects, estimates, groups, scatter, shares
 from modelspec.verbs.plot.parts import PANELS, Sheet, as_levels, each_stratum, into_groups, left_out, name_of, response
@@ -25,7 +26,7 @@ _FEW = 30  # distinct numbers can be shown as categories
 _WITHOUT_ESTIMATES = ("repeated_anova", "bartlett", "levene")
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     """What a plot is of: in words for a message, its menu, and its rows if it has one set of them."""
 

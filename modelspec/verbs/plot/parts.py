@@ -18,6 +18,7 @@ from modelspec.render.numbers import percent
 from modelspec.render.plots.charts import Axis
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Call, List, Name
+from modelspec.values import frozen
 from modelspec.verbs.models.focus import Given
 
 PANELS = 20
@@ -38,7 +39,7 @@ class Sheet:
         return items[:most]
 
 
-@dataclass(frozen=True)
+@frozen
 class Values:
     """Numbers, and the cases that each stands for. Weights share the cases out, and add none."""
 

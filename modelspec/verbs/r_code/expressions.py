@@ -1,7 +1,7 @@
 """Expressions as R, node by node. Where R's meaning differs from ours, the code says more than the spec did."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from modelspec.syntax.nodes import (
     Unary,
     number_label,
 )
+from modelspec.values import frozen
 from modelspec.verbs.r_code import literals
 from modelspec.verbs.r_code.literals import string, strings, vector
 
@@ -36,7 +37,7 @@ def is_random(node: Node) -> bool:
     return any({"site", "n"} <= FUNCTIONS[call.name].parameters.keys() for call in calls)
 
 
-@dataclass(frozen=True)
+@frozen
 class Translator:
     """Columns are those of R's `data`, of the same kinds: text is character, and a date is days since 1970."""
 

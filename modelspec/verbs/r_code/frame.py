@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 from modelspec.data.columns import Labels, as_labels
@@ -17,6 +17,7 @@ from modelspec.methods.shapes import Regression
 from modelspec.methods.subjects import within_factors
 from modelspec.planner.plan import Plan
 from modelspec.syntax.nodes import Call, List, Node
+from modelspec.values import frozen
 from modelspec.verbs.r_code import literals
 from modelspec.verbs.r_code.expressions import Translator
 from modelspec.verbs.r_code.literals import comment, strings
@@ -41,7 +42,7 @@ def nodes_of(plan: Plan, frame: Frame) -> list[Node]:
     return [*response, *(each.node for each in variables), *plan.formula.strata, *options, *where]
 
 
-@dataclass(frozen=True)
+@frozen
 class Names:
     """Of the columns of `d` that are not named for their roles."""
 

@@ -1,7 +1,6 @@
 """`describe`: summaries of numbers, dates and factors, each variable on its own rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,10 +16,12 @@ from modelspec.numerics import description
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.order import Sorted, sort_within, trim
 from modelspec.numerics.sorted_description import commonest, median_deviation, sort_weighted
+from modelspec.planner.stack import joined
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verb
-from modelspec.verbs.samples.variables import PASSES, Variables, joined, variables_of
+from modelspec.verbs.samples.variables import PASSES, Variables, variables_of
 
 Quantiles = Annotated[int, Option("R's type of quantile, from 1 to 9.", integer(1, 9), ("7", "6"))]
 Share = Annotated[float, Option("The share trimmed or Winsorized at each end.", number(0, 0.5, "["), ("0.2", "0.1"))]
@@ -95,7 +96,7 @@ def describe(request: Request, *, quantiles: Quantiles = 7, trim: Share = 0.2) -
     if any(each.own.batches and each.tables.keys() & {"quantiles", "dates"} for each in described):
         notes.append("The data are streamed, so what needs them in order is left out: quartiles, mode, MAD, trimming.")
     counted = described[0].own if len(described) == 1 else rows
-    dropped, missing = _left_out(counted)
+    dropped, missing = counted.left_out
     return Output(
         request.statement.text,
         "describe",
@@ -110,16 +111,12 @@ def describe(request: Request, *, quantiles: Quantiles = 7, trim: Share = 0.2) -
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Described:
     label: str
     tables: dict[str, Columns]
     own: Frame  # the rows where it has a value, if there are any
     rows: Frame  # with those where it is missing, and so with every stratum
-
-
-def _left_out(frame: Frame) -> tuple[int, Mapping[str, int]]:
-    return frame.batches.counts()[1:] if frame.batches else (frame.dropped, frame.missing)
 
 
 def _count_gaps(gaps: Frame) -> Floats:
@@ -142,7 +139,7 @@ def _describe(variables: Variables, node: Node, kind: int, share: float) -> _Des
 
     rows = frame
     missing: Floats = np.zeros(frame.width)
-    if frame.response.label in _left_out(frame)[1]:
+    if frame.response.label in frame.left_out[1]:
         rows = variables.gaps(node)
         missing = rows.reduce(_count_gaps)
     if frame.strata and rows.strata and frame.width < rows.width:
@@ -184,7 +181,7 @@ def _of_numbers(frame: Frame, kind: int, share: float) -> dict[str, Columns]:
         return _statistics(_summary(frame), sample, kind, share)
     # Plain sums over each large stratum are twice as fast as sums by cell.
     parts = []
-    for values, n in zip(np.split(sample.values, sample.n.cumsum()[:-1].astype(np.intp)), sample.n, strict=True):
+    for values, n in zip(sample.by_cell(), sample.n, strict=True):
         alone = Sorted(values, np.zeros(len(values), np.intp), None, n[:, None])
         parts.append(_statistics(description.summarise(values, alone.cells, n), alone, kind, share))
     return {

@@ -1,6 +1,5 @@
 """`fit`: estimate a distribution's parameters and test its fit, or rank several."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
@@ -20,8 +19,10 @@ from modelspec.numerics.distributions.heavy_tailed import StandardT, T
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.normality import Outcome, harmless_ties
 from modelspec.numerics.tails import critical
+from modelspec.planner.notes import event_fact
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.samples.variables import PASSES, each_variable
 
@@ -81,7 +82,7 @@ def fit(request: Request, *, dist: Families = (), by: By = "likelihood", ci: Lev
     return each_variable(request, partial(_findings, dist, by, ci, draws), title, ci)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Fit:
     law: Law
     se: Floats
@@ -180,10 +181,7 @@ def _findings(families: tuple[type[Law], ...], by: str, level: float, draws: int
     notes += [f"`{name}` is left out. {error.cause}" for name, error in faults]
     if by == "moments" and any(each.tests for each in fits):
         notes.append("The tests and KS D judge the family, at its maximum-likelihood estimates.")
-    facts = {}
-    if frame.response and isinstance(frame.response.column, Labels):
-        reference, event = frame.response.levels
-        facts["Event"] = f"{frame.response.label} = {event} (against {reference})"
+    facts = event_fact(frame) if frame.response and isinstance(frame.response.column, Labels) else {}
     return Findings([table for table in tables if len(table)], list(dict.fromkeys(notes)), facts=facts, n=sample.n)
 
 

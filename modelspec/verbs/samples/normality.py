@@ -19,7 +19,7 @@ from modelspec.planner.analysis import Analysis
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.models.fitted import for_each_case
-from modelspec.verbs.samples.variables import each_variable, is_model, output_of, refuse_spec_options
+from modelspec.verbs.samples.variables import each_variable, is_model, refuse_spec_options
 
 _TITLE = "Tests of normality"
 
@@ -68,7 +68,7 @@ def _of_residuals(request: Request, analysis: Analysis) -> Output:
         _TITLE,
         facts={"Of": f"residuals of {analysis.plan.formula.label} ({analysis.output.title})"},
     )
-    return output_of(heading, whole, stack.looped(compute, whole))
+    return stack.looped(compute, whole).under(heading, whole)
 
 
 def _residuals(analysis: Analysis, frame: Frame, findings: Findings) -> Floats:

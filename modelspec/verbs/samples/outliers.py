@@ -13,7 +13,7 @@ from modelspec.methods.findings import Findings
 from modelspec.methods.options import Option, number
 from modelspec.methods.robust_regression.leverage import RESIDUAL_CUTOFF, Outlyingness
 from modelspec.methods.robust_regression.shape import RobustRegression
-from modelspec.numerics.location import MAD_TO_SD
+from modelspec.numerics.location import MAD_CUTOFF, MAD_TO_SD
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within
 from modelspec.planner import stack
@@ -21,9 +21,8 @@ from modelspec.planner.plan import Plan
 from modelspec.results.blocks import Output, Table
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.requests import plan_of, refuse_idle_options
-from modelspec.verbs.samples.variables import each_variable, is_model, output_of, refuse_spec_options
+from modelspec.verbs.samples.variables import each_variable, is_model, refuse_spec_options
 
-_MAD_CUTOFF = 2.24
 _TYPES = np.array(["", "vertical outlier", "good leverage", "bad leverage"], dtype=object)
 
 Cutoff = Annotated[
@@ -42,7 +41,7 @@ def outliers(request: Request, *, cutoff: Cutoff = None) -> Output:
         refuse_idle_options(request)
         return _of_model(request, plan_of(request), cutoff or RESIDUAL_CUTOFF)  # the spec's own fit plays no part
     refuse_spec_options(request)
-    return each_variable(request, partial(_of_variable, cutoff or _MAD_CUTOFF), "Outliers by the MAD-median rule")
+    return each_variable(request, partial(_of_variable, cutoff or MAD_CUTOFF), "Outliers by the MAD-median rule")
 
 
 def _of_variable(cutoff: float, frame: Frame, label: str) -> Findings:
@@ -93,7 +92,7 @@ def _of_model(request: Request, plan: Plan, cutoff: float) -> Output:
         raise SpecError(cause, "`diagnose` gives this model's own residuals and influence.")
     facts = {"Model": plan.formula.label, "Rule": "LTS(0.25) residuals against MCD distances"}
     heading = Output(request.statement.text, "outliers", "Outliers and leverage points", facts=facts)
-    return output_of(heading, whole, stack.looped(partial(_of_regression, cutoff), whole))
+    return stack.looped(partial(_of_regression, cutoff), whole).under(heading, whole)
 
 
 def _of_regression(cutoff: float, frame: Frame, label: str) -> Findings:

@@ -1,10 +1,8 @@
 """The subject `x + y | g` of a verb on variables: a frame for each, and their findings as one output."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-
-import numpy as np
 
 from modelspec.design.build import model_frame
 from modelspec.design.frame import Frame
@@ -16,13 +14,13 @@ from modelspec.planner import stack
 from modelspec.results.blocks import Output, Strata, Table
 from modelspec.syntax.nodes import Call, Formula, Group, Keyword, Name, Node, Number, items, summands
 from modelspec.syntax.parser import split_strata
-from modelspec.values import changed
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verbs
 
 PASSES = ("where", "freq", "data")  # for `verb(passes=)`
 
 
-@dataclass(frozen=True)
+@frozen
 class Variables:
     nodes: tuple[Node, ...]
     strata: tuple[Node, ...]
@@ -111,7 +109,7 @@ def each_variable(
     output = Output(request.statement.text, request.statement.verb or "", title, level=level)
     if len(variables.nodes) == 1:
         frame = variables.frame(variables.nodes[0])
-        return output_of(output, frame, stack.looped(compute, frame))
+        return stack.looped(compute, frame).under(output, frame)
 
     done, faults = [], []
     for node in variables.nodes:
@@ -133,21 +131,7 @@ def each_variable(
             notes.setdefault(note, []).append(f"`{node.label}`")
     said = [note if len(who) == len(done) else f"{', '.join(who)}: {note}" for note, who in notes.items()]
     said += [f"`{label}` is left out. {error.cause}" for label, error in faults]
-    return replace(output, blocks=tuple(map(joined, pieces.values())), notes=tuple(said), strata=strata)
-
-
-def output_of(heading: Output, frame: Frame, found: stack.Stack) -> Output:
-    """One frame's findings under this heading."""
-    return changed(
-        heading,
-        blocks=tuple(found.tables),
-        notes=(*frame.notes, *found.notes),
-        n=int(found.n.sum()),
-        dropped=frame.dropped + found.dropped,
-        missing=frame.missing,
-        facts={**heading.facts, **found.facts},
-        strata=frame.strata,
-    )
+    return replace(output, blocks=tuple(map(stack.joined, pieces.values())), notes=tuple(said), strata=strata)
 
 
 def _labelled(table: Table, node: Node, frame: Frame, strata: Strata | None) -> Table:
@@ -155,21 +139,3 @@ def _labelled(table: Table, node: Node, frame: Frame, strata: Strata | None) -> 
         table = replace(table, stratum=places(frame.strata, strata)[table.stratum])
     columns = {"variable": [node.label] * len(table), **table.columns}
     return replace(table, columns=columns, shown=table.shown and ("variable", *table.shown))
-
-
-def joined(tables: Sequence[Table]) -> Table:
-    """Flat tables, one below another. A column that one lacks is undefined there."""
-    if len(tables) == 1:
-        return tables[0]
-
-    def column(table: Table, name: str) -> np.ndarray:
-        values = table.columns[name] if name in table.columns else np.full(len(table), np.nan)
-        return np.asarray(values, dtype=object if len(values) and isinstance(values[0], str) else None)
-
-    names = dict.fromkeys(name for table in tables for name in table.columns)
-    strata = [table.stratum for table in tables if table.stratum is not None]
-    return replace(
-        tables[0],
-        columns={name: np.concatenate([column(table, name) for table in tables]) for name in names},
-        stratum=np.concatenate(strata) if strata else None,
-    )

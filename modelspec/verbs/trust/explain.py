@@ -25,8 +25,8 @@ def explain(request: Request) -> Output:
     frame, method = plain_frame(plan), plan.method
     code, caveats = script(plan, frame, spec)
     facts = {"Method": f"{method.title} ({method.name})", "Estimates": method.estimand, "Assumes": method.assumes}
-    if inherited := [each.span.text for each in plan.options.values() if each.span.text not in spec]:
-        facts["Defaults"] = ", ".join(inherited)
+    if inherited := plan.unseen(spec):
+        facts["Defaults"] = inherited
     rows = {} if frame.batches else {"n": int(plan.frame.cases().sum()), "dropped": plan.frame.dropped}
     return Output(
         spec,

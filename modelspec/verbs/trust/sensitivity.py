@@ -1,7 +1,7 @@
 """`sensitivity`: one question under each principle, side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from modelspec.planner.resampled.trial import column, terms_of
 from modelspec.render.apa import RATIOS
 from modelspec.render.plots.trust import sensitivity_chart
 from modelspec.results.blocks import Output, Table
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.requests import plan_of
 
@@ -26,13 +27,14 @@ _SHOWN = {
     "estimates": ("term", "principle", "estimate", "se", "p", "lower", "upper"),
     "tests": ("term", "principle", "statistic", "df", "df2", "p"),
 }
+_TITLE = "Sensitivity to the method"
 _MOST_DISPUTES = 4  # that are looked into
 _ONE_TEST = "overall"  # the term of a design's only test, which methods name after themselves
 # The first of these that differs from the usual method is the yardstick.
 _RESISTANT = ("trimmed", "MM", "Winsorized", "Huber", "bend", "rank", "Spearman", "median")
 
 
-@dataclass(frozen=True)
+@frozen
 class Answer:
     """What one principle found in one stratum."""
 
@@ -97,19 +99,9 @@ def sensitivity(request: Request) -> Output:
 
     stacked = stack.looped(one, frame)
     used = {label for t in stacked.tables if t.name in ("comparison", "tests") for label in t.columns["principle"]}
-    output = Output(
-        request.statement.text,
-        "sensitivity",
-        "Sensitivity to the method",
-        (*stacked.tables, _legend([way for way in ways if way.label in used])),
-        (*frame.notes, *stacked.notes, *_left_out(barred)),
-        n=int(stacked.n.sum()),
-        dropped=frame.dropped + stacked.dropped,
-        missing=frame.missing,
-        level=plan.level,
-        alternative=plan.side,
-        strata=frame.strata,
-    )
+    legend = _legend([way for way in ways if way.label in used])
+    heading = Output(request.statement.text, "sensitivity", _TITLE, (legend,), (*_left_out(barred),))
+    output = stacked.under(replace(heading, level=plan.level, alternative=plan.side), frame)
     return replace(output, plot=lambda: sensitivity_chart(output).figure())
 
 

@@ -1,7 +1,6 @@
 """`simulate`: how a spec's method does on samples from the table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -27,6 +26,7 @@ from modelspec.planner.simulation import NullWorld, Population, Replicates
 from modelspec.render.plots.trust import Sampled, simulation_chart
 from modelspec.results.blocks import Output, Table
 from modelspec.syntax.nodes import Node, items
+from modelspec.values import frozen
 from modelspec.verbs.declare import Request, verb
 from modelspec.verbs.requests import plan_of, refuse_both
 
@@ -85,7 +85,7 @@ Reps = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Study:
     """The samples of one size from one population."""
 
@@ -167,20 +167,16 @@ def simulate(request: Request, *, n: SampleSize = None, sizes: SampleSizes = (),
 
     stacked = stack.looped(one, plan.frame)
     facts = {"Method": plan.method.title, "Samples": _drawn(studies[0], count), **stacked.facts}
-    return Output(
+    heading = Output(
         request.statement.text,
         "simulate",
         "Simulation, with the table as the population",
-        (*stacked.tables, *_across(plan, studies)),
-        (*plan.frame.notes, *stacked.notes),
-        n=int(stacked.n.sum()),
-        dropped=plan.frame.dropped,
-        missing=plan.frame.missing,
+        tuple(_across(plan, studies)),
         facts=facts | {"MC": "the Monte Carlo standard error of the figure to its left"},
         level=plan.level,
-        strata=plan.frame.strata,
         plot=lambda: simulation_chart(_sampled(studies), plan.level).figure(),
     )
+    return stacked.under(heading, plan.frame)
 
 
 def _usual_reps(plan: Plan) -> int:
