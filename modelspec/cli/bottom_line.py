@@ -25,7 +25,7 @@ def hint(script: str, adviser: Adviser) -> Hint:
     place = adviser.place(statement + " ")
     for name, _ in reversed(place.calls):
         if name in FUNCTIONS and name != "c":
-            return manual.signature(FUNCTIONS[name]), manual.summary(FUNCTIONS[name].help)
+            return FUNCTIONS[name].usage, manual.summary(FUNCTIONS[name].help)
     if place.verb in manual.COMMANDS:
         return manual.COMMANDS[place.verb]
     if place.verb and not (place.verb in _OF_A_SPEC and any(token.text == "~" for token in place.body)):

@@ -161,6 +161,11 @@ class Frame:
             return np.zeros(self.size, dtype=np.intp) if codes is None else codes
         return self.stratum if codes is None else self.stratum * levels + codes
 
+    def mass(self) -> Floats | None:
+        """What each row counts for; None if each counts for one."""
+        sizes = [each for each in (self.counts, self.weights, self.trials) if each is not None]
+        return reduce(np.multiply, sizes) if sizes else None
+
     def cases(self) -> Floats:
         """The number of cases in each stratum: rows, or what they stand for."""
         if self.batches:

@@ -115,6 +115,10 @@ class Trimmed:
         """The squared standard error of the trimmed mean, after Yuen (1974)."""
         return self.winsorized.squares / (self.kept * (self.kept - 1))
 
+    def se(self, share: float) -> Floats:
+        """Tukey and McLaughlin's (1963) standard error of a trimmed mean on its own."""
+        return np.sqrt(self.winsorized.variance / self.winsorized.n) / (1 - 2 * share)
+
 
 def cut_from(n: Any, share: float) -> Any:
     """g = floor(share n), the number cut from each end."""

@@ -96,10 +96,14 @@ def midranks(values: Floats) -> tuple[Floats, Floats]:
 
 def _sort(values: Floats) -> tuple[Ints, Floats]:
     """The order that sorts the values, and the values in that order."""
-    if len(values) < _BLOCK:
-        order = values.argsort()
-        return order, values.take(order)
-    # A plain sort is much faster than argsort, so each value's place rides in its last bits.
+    if len(values) >= _BLOCK:
+        return sort_by_keys(values)
+    order = values.argsort()
+    return order, values.take(order)
+
+
+def sort_by_keys(values: Floats) -> tuple[Ints, Floats]:
+    """As `_sort`, and stable. A plain sort is much faster than argsort, so a value's place rides in its last bits."""
     bits, places = np.ascontiguousarray(values, dtype=float).view(np.int64), (1 << len(values).bit_length()) - 1
     keys = np.empty(len(values), dtype=np.int64)
     for start in range(0, len(values), _BLOCK):
@@ -114,7 +118,7 @@ def _sort(values: Floats) -> tuple[Ints, Floats]:
         ends = np.searchsorted(keys, wrong, "right")
         lengths = ends - np.searchsorted(keys, wrong - places)
         again = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-        mended = again[ascending[again].argsort()]
+        mended = again[ascending[again].argsort(kind="stable")]
         order[again], ascending[again] = order[mended], ascending[mended]
     return order, ascending
 

@@ -81,6 +81,7 @@ def test_paths_are_completed(adviser, tmp_path, monkeypatch):
         ("y ~ arm", "Welch Two Sample"),
         ("y ~ arm, variance=eq", "Welch Two Sample"),
         ("y ~ arm, variance=equal", "pools"),
+        ("Y ~ Arm", "Welch Two Sample"),
         ("won ~ x +", "Logistic"),
         ("won ~ x + do", "Logistic"),
         ("m1, robust=trim", "Least trimmed"),

@@ -81,7 +81,7 @@ def reference():
         yield from section(f"Option {name}=", manual.of_option(name))
     yield "## Functions"
     listed = sorted(FUNCTIONS.items(), key=lambda item: item[0].casefold())
-    yield table(["function", "gives"], [(f"`{manual.signature(f)}`", escaped(f.help)) for _, f in listed])
+    yield table(["function", "gives"], [(f"`{f.usage}`", escaped(f.help)) for _, f in listed])
 
 
 def label(layout):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from modelspec.numerics.description import summarise
-from modelspec.numerics.order import sort_within, trim
+from modelspec.numerics.order import quantiles, sort_within, trim
 from modelspec.numerics.sorted_description import commonest, median_deviation, sort_weighted
 
 TYPES = ["inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf"]
@@ -69,3 +69,9 @@ def test_whole_weights_give_the_quantiles_and_trimmed_mean_of_the_rows_written_o
         for share in (0.25, 0.5, 0.75):
             assert sample.quantile(share, kind).item() == np.quantile(long, share, method=TYPES[kind - 1])
     assert trim(sample, 0.2).mean.item() == pytest.approx(stats.trim_mean(long, 0.2))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7, 100])
+def test_the_quantiles_of_a_vector(rows):
+    values, shares = grouped(rows, 1)[0], [0, 0.25, 0.5, 0.9, 1]
+    assert quantiles(values, *shares) == pytest.approx(np.quantile(values, shares), rel=1e-14)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from modelspec.numerics.inversions import earlier_greater, inversions
-from modelspec.numerics.ranks import midranks, rank
+from modelspec.numerics.ranks import midranks, rank, sort_by_keys
 
 DRAWS = {
     "distinct": lambda random, n: random.normal(size=n),
@@ -54,3 +54,9 @@ def test_inversions_of_a_long_permutation_give_kendalls_tau():
     values = np.random.default_rng(1).permutation(n)
     wanted = round((1 - stats.kendalltau(np.arange(n), values).statistic) * n * (n - 1) / 4)
     assert inversions(values) == wanted == earlier_greater(values).sum()
+
+
+def test_sorting_by_keys_is_stable_even_where_only_the_last_bits_differ():
+    random = np.random.default_rng(3)
+    values = random.choice([-2.5, -1.0, 1.0, 7.0], 5000) * (1 + random.integers(40, size=5000) * 2.0**-52)
+    np.testing.assert_array_equal(sort_by_keys(values)[0], np.argsort(values, kind="stable"))

@@ -70,8 +70,12 @@ class Function:
 
     @property
     def usage(self) -> str:
-        names = ("..." if p.kind is p.VAR_POSITIONAL else name for name, p in self.parameters.items() if name != "site")
-        return f"{self.name}({', '.join(names)})"
+        def argument(name: str, parameter: inspect.Parameter) -> str:
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                return "..."
+            return f"{name}={str(parameter.default).upper()}" if isinstance(parameter.default, int | float) else name
+
+        return f"{self.name}({', '.join(argument(*each) for each in self.parameters.items() if each[0] != 'site')})"
 
     def call(self, site: Site, values: Sequence[Value]) -> Value:
         """Match arguments as R does, by name and then by position."""

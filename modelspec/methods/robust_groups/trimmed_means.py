@@ -43,8 +43,7 @@ def tukey_mclaughlin(
     """Tukey and McLaughlin's t test of a trimmed mean, whose standard error comes from the Winsorized SD."""
     trimmed = order.trim(sample.values, trim)
     refusals = _check(sample, trimmed)
-    sd, n = np.sqrt(trimmed.winsorized.variance), sample.values.n
-    test = wald(trimmed.mean, sd / ((1 - 2 * trim) * np.sqrt(n)), trimmed.kept - 1, ci, alternative, null)
+    test = wald(trimmed.mean, trimmed.se(trim), trimmed.kept - 1, ci, alternative, null)
     hypothesis = Hypothesis(f"{100 * trim:g}% trimmed mean", null)
     estimates = Table("estimates", {"term": [sample.term], **test}, hypothesis=hypothesis)
     effects = _robust_d(trimmed, trimmed.mean - null, trim, ci)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modelspec.arrays import Floats
-from modelspec.numerics.robust_fits.criteria import Trimmed
+from modelspec.numerics.robust_fits.criteria import Trimmed, narrowest
 from modelspec.numerics.robust_fits.points import Points, bases
 
 _CACHED = 100_000  # residuals handled at a time
@@ -52,12 +52,9 @@ def _centre(b: Floats, table: Floats, keep: int, intercept: bool) -> Floats:
     for start in range(0, len(b), chunk):
         part = slice(start, start + chunk)
         residuals = (b[part] @ table[:-1] + table[-1]).astype(np.float32)
-        if not intercept:
+        if intercept:
+            middles, widths[part] = narrowest(residuals, keep)
+            b[part, 0] += middles
+        else:
             widths[part] = np.partition(np.abs(residuals), keep - 1)[:, keep - 1]
-            continue
-        residuals.sort()
-        gaps, fits = residuals[:, keep - 1 :] - residuals[:, : table.shape[1] - keep + 1], np.arange(len(residuals))
-        first = gaps.argmin(axis=1)
-        widths[part] = gaps[fits, first] / 2
-        b[part, 0] += residuals[fits, first] + widths[part]
     return widths

@@ -149,13 +149,20 @@ class LargestKept(Trimmed):
             counts = np.ceil(points.counts / max(points.counts.mean() / 20, 1))
             cases, keep = np.repeat(np.arange(len(points)), counts.astype(np.intp)), self.keep(counts)
             for part in np.array_split(b, len(b) * len(cases) // 100_000 + 1):
-                ranked, fits = np.sort(points.residuals(part)[:, cases]), np.arange(len(part))
-                first = (ranked[:, keep - 1 :] - ranked[:, : len(cases) - keep + 1]).argmin(axis=1)
-                part[:, 0] += (ranked[fits, first] + ranked[fits, first + keep - 1]) / 2
+                part[:, 0] += narrowest(points.residuals(part)[:, cases], keep)[0]
         return b
 
     def step(self, points: Points, b: Floats, residuals: Floats, weights: Floats) -> Floats:
         return b + _minimax(points.x, residuals, weights)
+
+
+def narrowest(residuals: Floats, keep: int) -> tuple[Floats, Floats]:
+    """The middle of the shortest stretch that holds so many of each fit's residuals, and half its width. Sorts them."""
+    residuals.sort()
+    gaps, fits = residuals[:, keep - 1 :] - residuals[:, : residuals.shape[1] - keep + 1], np.arange(len(residuals))
+    first = gaps.argmin(axis=1)
+    half = gaps[fits, first] / 2
+    return residuals[fits, first] + half, half
 
 
 def _minimax(x: Floats, residuals: Floats, kept: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.inversions import inversions
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.robust_fits.points import numbered
+from modelspec.numerics.ranks import sort_by_keys
 
 _FEW = 400  # points whose slopes are all listed
 
@@ -30,18 +30,7 @@ def _pairs(n: int) -> tuple[Ints, Ints]:
 
 
 def _stable_order(values: Floats) -> Ints:
-    """A plain sort of numbered keys leaves so little out of place that the slow stable sort then has nothing to do."""
-    keys, bits = numbered(values[None] + 0.0)
-    keys = keys[0]
-    keys ^= (keys >> 63) & (np.iinfo(np.int64).max & ~bits)  # negative floats are in descending order of their bits
-    keys.sort()
-    order = keys & bits
-    keys &= ~bits
-    if len(close := np.flatnonzero(keys[1:] == keys[:-1])):
-        unsure = np.zeros(len(order), dtype=bool)
-        unsure[close] = unsure[close + 1] = True
-        order[unsure] = (rows := order[unsure])[np.argsort(values[rows], kind="stable")]
-    return order  # type: ignore[no-any-return]
+    return sort_by_keys(values + 0.0)[0]  # -0.0 would come before 0.0
 
 
 def merge_ties(values: Floats) -> Floats:

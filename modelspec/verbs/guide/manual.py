@@ -169,18 +169,8 @@ def of_option(name: str) -> Page:
     return Page(f"{name}= (option)", tuple(said))
 
 
-def signature(function: Function) -> str:
-    def argument(name: str) -> str:
-        parameter = function.parameters[name]
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            return "..."
-        return f"{name}={str(parameter.default).upper()}" if isinstance(parameter.default, int | float) else name
-
-    return f"{function.name}({', '.join(argument(name) for name in function.parameters if name != 'site')})"
-
-
 def of_function(function: Function) -> Page:
-    return Page(f"{function.name} (function)", (f"`{signature(function)}`", *paragraphs(function.help)))
+    return Page(f"{function.name} (function)", (f"`{function.usage}`", *paragraphs(function.help)))
 
 
 def _titles(found: Iterable[Method]) -> Entries:

@@ -59,8 +59,7 @@ def centre_of(plan: Plan) -> Centre | None:
 def _mean(values: Values, share: float, level: float) -> Floats:
     """With Student's interval, or Tukey and McLaughlin's."""
     found = trim(values.sorted, share)
-    se = np.sqrt(found.winsorized.squares / (values.n - 1) / values.n) / (1 - 2 * share)
-    margin = t_critical(found.kept - 1, level) * se
+    margin = t_critical(found.kept - 1, level) * found.se(share)
     return np.ravel([found.mean, found.mean - margin, found.mean + margin])
 
 

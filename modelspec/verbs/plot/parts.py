@@ -78,9 +78,8 @@ class Values:
 
 
 def mass_of(frame: Frame) -> Floats:
-    """What each row counts for."""
-    sizes = [each for each in (frame.counts, frame.weights, frame.trials) if each is not None]
-    return np.prod(sizes, axis=0) if sizes else np.ones(frame.size)
+    mass = frame.mass()
+    return np.ones(frame.size) if mass is None else mass
 
 
 def left_out(frame: Frame) -> list[str]:

@@ -162,15 +162,8 @@ def _spread_over(columns: Columns, among: Ints, strata: int) -> Columns:
     return spread
 
 
-def _mass(frame: Frame) -> Floats | None:
-    """What each row counts for."""
-    if frame.weights is None:
-        return frame.counts
-    return frame.weights if frame.counts is None else frame.weights * frame.counts
-
-
 def _summary(batch: Frame) -> description.Summary:
-    return description.summarise(batch.y, batch.cells(), batch.cases(), _mass(batch))
+    return description.summarise(batch.y, batch.cells(), batch.cases(), batch.mass())
 
 
 def _of_numbers(frame: Frame, kind: int, share: float) -> dict[str, Columns]:
@@ -225,7 +218,7 @@ def _statistics(summary: description.Summary, sample: Sorted | None, kind: int, 
 
 
 def _sorted(frame: Frame, n: Floats) -> Sorted:
-    mass = _mass(frame)
+    mass = frame.mass()
     if frame.weights is None or mass is None:
         return sort_within(frame.y, frame.cells(), (frame.width, 1), mass)
     return sort_weighted(frame.y, frame.cells(), n, mass)
@@ -250,7 +243,7 @@ def _tally(batch: Frame) -> Floats:
     assert batch.response
     levels = len(batch.response.levels)
     cells = batch.cells(batch.response.codes, levels)
-    weights = [batch.counts] if batch.weights is None else [batch.counts, _mass(batch)]
+    weights = [batch.counts] if batch.weights is None else [batch.counts, batch.mass()]
     return np.array([np.bincount(cells, each, batch.width * levels).reshape(-1, levels) for each in weights], float)
 
 
