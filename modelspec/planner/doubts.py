@@ -136,8 +136,8 @@ def _is_bootstrap(plan: Plan) -> bool:
 
 
 def _of_resampled_means(plan: Plan, frame: Frame, n: int) -> list[str]:
-    each = n / (1 + len(frame.predictors))
-    return _of_resampled_rows(plan, each, "boot=t") if plan.method.name in _T_TESTS else []
+    cases = n / 2 if frame.predictors and "id" in frame.extras else n
+    return _of_resampled_rows(plan, cases, "boot=t") if plan.method.name in _T_TESTS else []
 
 
 def _variance_within(findings: Findings, n: int) -> float:
@@ -159,7 +159,7 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
         return []
     x, y = (each.values[rows] for each in frame.predictors)
     if plan.method.name != "pearson":
-        return [] if plan.resampling else _of_resistant_correlation(plan, frame, x, y)
+        return _of_resampled_ranks(plan, x, y) if plan.resampling else _of_resistant_correlation(plan, frame, x, y)
     x, y = centred(x, None, 1), centred(y, None, 1)
     (xx, _, odd_x), (yy, _, odd_y) = shape(x, x * x), shape(y, y * y)
     if not xx * yy:
@@ -188,6 +188,15 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
         )
     said = "With skew or heavy tails like these, Fisher's interval is often too short, at any sample size."
     return [f"{said} {_try(plan, remedy)}"] if harmful else []
+
+
+def _of_resampled_ranks(plan: Plan, x: Floats, y: Floats) -> list[str]:
+    if plan.method.name != "spearman" or not _is_bootstrap(plan) or len(x) >= _SMALL:
+        return []
+    if not abs(float(rank_scores(x).dot(rank_scores(y)))) > 0.7 * len(x):
+        return []
+    said = "A bootstrap cannot allow for outliers that so few cases may lack, so this interval can be a little short."
+    return [f"{said} The default one does. {_try(plan, 'robust=rank')}"]
 
 
 def _of_resistant_correlation(plan: Plan, frame: Frame, x: Floats, y: Floats) -> list[str]:

@@ -34,13 +34,23 @@ def _section(title, cells):
 
 def _shortfall(cell):
     pointer = f"`{cell.pointer}`" if "=" in cell.pointer else cell.pointer
-    noted = "" if isnan(cell.noted) else f"{cell.noted:.0%}"
-    return [cell.route.section, _options(cell.route), cell.kind, str(cell.n), _rates(cell), noted, pointer]
+    shares = ("" if isnan(share) else f"{share:.0%}" for share in (cell.noted, cell.noted_misses, cell.false_alarms))
+    return [cell.route.section, _options(cell.route), cell.kind, str(cell.n), _rates(cell), *shares, pointer]
 
 
 def tables(cells):
     short, wide = [cell for cell in cells if cell.is_short], sum(cell.is_wide for cell in cells)
-    head = ["design", "options", "data", "n", "coverage / type I", "noted", "the note points to"]
+    head = [
+        "design",
+        "options",
+        "data",
+        "n",
+        "coverage / type I",
+        "noted",
+        "in misses",
+        "on normal",
+        "the note points to",
+    ]
     parts = [
         "## Every shortfall",
         f"Of {len(cells)} cells, {len(short)} fall short and {wide} cover more than 98%.",

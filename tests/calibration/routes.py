@@ -57,7 +57,12 @@ MANY = {
 }
 ROUTES = [
     *section("One sample", "one sample", "y ~ 1", LOCATIONS | BOOTSTRAPS),
-    *section("Pairs", "pairs", "y ~ time, id=subject", LOCATIONS | {"method=yuen_paired": LOOPED}),
+    *section(
+        "Pairs",
+        "pairs",
+        "y ~ time, id=subject",
+        LOCATIONS | {"robust=trim, boot=percentile(999)": RESAMPLED, "method=yuen_paired": LOOPED},
+    ),
     *section(
         "Two groups",
         "two groups",
@@ -104,7 +109,9 @@ ROUTES = [
             "robust=rank": FAST,
             "method=kendall": FAST,
             "robust=trim, boot=percentile(399)": HEAVY,
+            "robust=huber, boot=percentile(399)": HEAVY,
             "robust=rank, boot=percentile(399)": HEAVY,
+            "method=kendall, boot=percentile(399)": HEAVY,
         },
     ),
     *section(
@@ -129,6 +136,8 @@ ROUTES = [
             "boot=wild(999)": RESAMPLED,
             "boot=percentile(999)": RESAMPLED,
             "robust=median": RESAMPLED,
+            "robust=quantile(0.75)": RESAMPLED,
+            "robust=quantile(0.9)": RESAMPLED,
             "robust=huber": RESAMPLED,
             "robust=huber, se=hc3": RESAMPLED,
             "robust=rank": RESAMPLED,
@@ -141,6 +150,12 @@ ROUTES = [
             "method=deepest, boot=percentile(99)": SEARCHED,
         },
     ),
-    *section("Two predictors", "regression", "y ~ z + x", {"robust=rank": HEAVY}),
+    *section(
+        "Two predictors",
+        "regression",
+        "y ~ z + x",
+        dict.fromkeys(["robust=median", "robust=huber, se=hc3"], RESAMPLED)
+        | dict.fromkeys(["robust=rank", "method=mm", "method=gm", "method=skipped"], HEAVY),
+    ),
     *section("Fifty small strata", "strata", "y ~ 1 | s", {"": LOOPED, "robust=trim": LOOPED}, sizes=(5, 20)),
 ]

@@ -10,9 +10,9 @@ import modelspec
 from modelspec.planner.simulation import Population
 from modelspec.planner.stack import single
 from tests.calibration.populations import population
-from tests.calibration.routes import Route
+from tests.calibration.routes import FAST, HEAVY, Route
 
-NOTED = 300  # samples whose notes are read
+NOTED = 1000  # samples whose notes are read
 _POINTER = re.compile(
     r"(?:robust=trim\(0.2\), )?\b(?:robust|boot|se|method|test)=\w+"
     r"|Welch's test|Brown and Forsythe's F|read the interval"
@@ -26,7 +26,9 @@ class Cell(NamedTuple):
     coverage: float
     error: float  # type I
     noted: float = np.nan  # the share of samples with a note that points to another route
+    noted_misses: float = np.nan  # and the share of those that err
     pointer: str = ""
+    false_alarms: float = np.nan  # and of samples of normal data
 
     def _margin(self, rate):
         """Two Monte Carlo standard errors of a rate that is at the limit."""
@@ -34,11 +36,19 @@ class Cell(NamedTuple):
 
     @property
     def is_short(self):
-        return self.coverage < 0.93 - self._margin(0.93) or self.error > 0.07 + self._margin(0.07)
+        return round(self.coverage, 3) < 0.93 or round(self.error, 3) > 0.07
 
     @property
     def is_wide(self):
-        return self.kind != "tied" and not self.route.is_searched and self.coverage > 0.98 + self._margin(0.98)
+        return self.kind != "tied" and not self.route.is_searched and round(self.coverage, 3) > 0.98
+
+    @property
+    def is_doubtful(self):
+        """Whether chance alone may have put it beyond a limit."""
+        if self.route.reps <= HEAVY:
+            return self.is_short or self.is_wide
+        clearly_short = self.coverage < 0.93 - self._margin(0.93) or self.error > 0.07 + self._margin(0.07)
+        return (self.is_short and not clearly_short) or (self.is_wide and self.coverage < 0.98 + self._margin(0.98))
 
 
 def _last(tables, name, column):
@@ -68,23 +78,42 @@ def _rates(route, kind, n):
     return coverage, _last(tables, "rates", "type_one_error")
 
 
-def _notes(route, kind, n):
-    """How often a sample's notes point to another route, and the route that they most often name."""
-    session = modelspec.Session(population(route.design, kind))
+def _errs(findings, truth):
+    """Whether the last interval misses."""
+    table = findings.table("estimates")
+    if table is None or not len(truth):
+        return False
+    lower, upper = (np.ravel(table.columns.get(name, np.nan))[-1] for name in ("lower", "upper"))
+    return lower > truth[-1] or upper < truth[-1]
+
+
+def _rejects(findings):
+    return np.ravel(findings.table("estimates").columns["p"])[-1] < 0.05
+
+
+def _notes(route, kind, n, of_test=False):
+    """How often notes point to another route, in all samples and in those that err; and the route most often named."""
+    session = modelspec.Session(population("uncorrelated" if of_test else route.design, kind))
     session.run(route.spec + (", boot=none" if route.is_searched else ""))
     plan = session._workspace.last.plan
-    whole, pointers = Population.of(plan, plan.frame), []
-    for findings in whole.each(np.full(len(whole.units.sizes), n), range(min(NOTED, route.samples(n) // 2))):
+    whole, pointers, errors = Population.of(plan, plan.frame), [], []
+    draws = range(min(NOTED, route.samples(n) // 2))
+    for findings in whole.each(np.full(len(whole.units.sizes), n), draws):
         notes = single(findings, plan.frame).notes
         pointers.append([found[-1] for note in notes if (found := _POINTER.findall(note))])
+        errors.append(_rejects(findings) if of_test else _errs(findings, whole.truth))
+    noted, errors = np.array([bool(own) for own in pointers]), np.array(errors)
     commonest = Counter(each for own in pointers for each in own).most_common(1)
-    return float(np.mean([bool(own) for own in pointers])), commonest[0][0] if commonest else ""
+    return noted.mean(), noted[errors].mean() if errors.sum() >= 15 else np.nan, commonest[0][0] if commonest else ""
 
 
 def measure(route, kind, n):
     with np.errstate(all="ignore"):
         cell = Cell(route, kind, n, *_rates(route, kind, n))
+        if cell.is_doubtful and route.reps < FAST:
+            more = route._replace(reps=min(5 * route.reps, FAST))
+            cell = Cell(route, kind, n, *_rates(more, kind, n))
         if cell.is_short and route.design != "strata":
-            noted, pointer = _notes(route, kind, n)
-            cell = cell._replace(noted=noted, pointer=pointer)
+            of_test = route.design == "correlated" and round(cell.coverage, 3) >= 0.93
+            cell = Cell(*cell[:5], *_notes(route, kind, n, of_test), _notes(route, "normal", n, of_test)[0])
     return cell

@@ -108,8 +108,15 @@ def test_unequal_spread_leads_from_mann_whitney_to_brunner_munzel():
 def test_few_rows_lead_from_the_percentile_bootstrap_to_the_wild():
     assert advice("y ~ x, boot=percentile(99)", sample(20))[-1].endswith("Try: y ~ x, boot=wild")
     assert not advice("y ~ x, boot=percentile(99)", sample(200))
-    assert advice("y ~ g, boot=bca(99)", sample(40))[-1].endswith("Try: y ~ g, boot=t")
+    assert advice("y ~ g, boot=bca(99)", sample(30))[-1].endswith("Try: y ~ g, boot=t")
     assert not advice("y ~ g, boot=bca(99)", sample(200))
+
+
+def test_a_strong_rho_of_few_cases_leads_away_from_the_bootstrap():
+    spec, strong = "~ x + y, robust=rank, boot=percentile(99)", "y = 9 * x + error"
+    assert advice(spec, sample(20).eval(strong))[-1].endswith("Try: ~ x + y, robust=rank")
+    assert not advice(spec, sample(200).eval(strong))
+    assert not advice(spec, sample(20).eval("y = error"))
 
 
 def test_many_small_groups_lead_from_trimmed_means_to_ranks():

@@ -34,7 +34,7 @@ from modelspec.numerics.robust_fits.search import concentrate, search
 from modelspec.syntax.nodes import Node
 
 _HUBER = 1.345  # 95% efficient at the normal
-_MM_DF = 0.85  # a psi that redescends makes the sandwich less steady than its leverages say
+_MM_DF = 0.8  # a psi that redescends makes the sandwich less steady than its leverages say
 _ZERO_SCALE = (
     "Most rows lie exactly on this fit, so the robust scale is zero and gives no tests or intervals. "
     "With many tied responses, least squares with se=hc3 may say more."

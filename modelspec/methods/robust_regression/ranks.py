@@ -102,7 +102,7 @@ def _triangle(columns: Floats) -> Floats:
     return np.array([[length, along], [0, np.sqrt(rest.dot(rest))]])
 
 
-def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, side: Side) -> Inference:
+def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, whole: bool, level: float, side: Side) -> Inference:
     b, (n, width) = data.padded(basis @ fit.b), fit.x.shape
     residuals = fit.residuals * (np.abs(fit.residuals) > fit.noise)
     if not np.count_nonzero(residuals):
@@ -116,8 +116,7 @@ def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, level: float, s
     elif width:
         # The jackknife counts a U-statistic's second-order variance twice (Efron and Stein 1981), and the secants
         # are cautious; but skipping rows adds a variance that neither sees. The sizes come from simulations.
-        excess = 2 if n < data.n else 5
-        influence = influence @ _response_to_d(fit).T * np.sqrt(n / (n + excess))
+        influence = influence @ _response_to_d(fit).T * np.sqrt(n / (n + (5 if whole else 2)))
     # The intercept is a median, moved by any error in the slopes.
     density, signs = kernel_density(residuals, np.ones(n), 0.5, 1), np.sign(residuals)
     own = signs * (np.sqrt(n / np.count_nonzero(signs)) / 2) - influence.dot(density.dot(fit.x))
@@ -175,7 +174,8 @@ def _report(data: RobustRegression, kept: Ints | slice, level: float, side: Side
 
     scale = median(np.abs(fit.residuals)) / 0.6745
     summary = {"scale": scale * (scale > fit.noise), "df_residual": len(y) - data.rank}
-    inference, whole = _infer(data, fit, basis, level, side), isinstance(kept, slice)
+    whole = isinstance(kept, slice)
+    inference = _infer(data, fit, basis, whole, level, side)
     b = inference.columns["estimate"]
     return data.report(b, summary, (SCALE_LINE,), notes, inference, robustness, resampler if whole else None)
 

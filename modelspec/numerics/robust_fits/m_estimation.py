@@ -132,7 +132,7 @@ def kernel_density(residuals: Floats, counts: Floats, tau: float, rank: int) -> 
     on_fit = residuals == 0
     forced = min(rank, cases_on := counts.dot(on_fit))
     density[on_fit] *= 1 - forced / max(cases_on, 1)
-    density *= 1 + 1.75 * forced / max(n - forced, 1)  # its neighbours are thinned too
+    density *= 1 + max(2.5 * forced - 1.5, 0) / max(n - forced, 1)  # its neighbours are thinned too
     # Those rows keep a little, or a level with few rows and no other near the fit would have none at all.
     density[on_fit] += 0.1 * height / spread * forced / max(cases_on, 1)
     return density

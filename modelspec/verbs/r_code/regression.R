@@ -58,7 +58,7 @@ powell_density <- function(e, tau, rank) {
   forced <- min(rank, sum(e == 0))
   share <- (e == 0) * forced / max(sum(e == 0), 1)
   density <- dnorm(e, sd = 0.45 * band / height * spread)
-  density * (1 - share) * (1 + 1.75 * forced / max(n - forced, 1)) +
+  density * (1 - share) * (1 + max(2.5 * forced - 1.5, 0) / max(n - forced, 1)) +
     0.1 * share * height / spread
 }
 
@@ -193,7 +193,7 @@ shares <- prop.table((pmax(slopes, 0) * x %*% bread)^2, 2)
 #: huber_regression lad | se=hc2,hc3
 df <- pmin(pmax(1 / colSums(shares^2), 1), df)  # Satterthwaite's
 #: mm | se=hc2,hc3
-df <- pmin(pmax(0.85 / colSums(shares^2), 1), df)  # fewer than Satterthwaite's
+df <- pmin(pmax(0.8 / colSums(shares^2), 1), df)  # fewer than Satterthwaite's
 #: lad | se=hc0,hc1
 shares <- prop.table(slopes * (x %*% bread)^2, 2)
 df <- pmin(pmax(3 / colSums(shares^2), 1), df)  # few rows lie near the fit
