@@ -66,6 +66,8 @@ def moments(values: Floats, cells: Ints, shape: tuple[int, int], counts: Floats 
 
 def is_constant(values: Floats) -> bool:
     """But for rounding noise."""
+    if len(values) and abs(values.item(-1) - values.item(0)) > 2 * len(values) * NOISE * abs(values.item(0)):
+        return False  # which spares most columns the passes
     return bool(Moments(*two_passes(values)).constant)
 
 

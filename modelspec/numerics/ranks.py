@@ -1,7 +1,7 @@
 """Midranks. Values that differ by rounding noise alone are ties. No value may be missing."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,8 +55,8 @@ class Ranks:
 def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floats | None = None) -> Ranks:
     """Rank within each of `width` cells. A value stands for `counts` cases, which must be positive."""
     cells = None if width == 1 else cells
-    if (whole := _on_grid(values, width)) is not None:
-        places, span = whole
+    if grid := on_grid(values, 2 * len(values) / width):
+        places, span = grid.steps, grid.span
         places = places if cells is None else cells * span + places
         sizes = np.bincount(places, counts).astype(float)
         used = np.flatnonzero(sizes)
@@ -131,8 +131,17 @@ def sort_codes(codes: Ints) -> tuple[Ints, Ints]:
     return keys >> 32, keys & (2**32 - 1)
 
 
-def _on_grid(values: Floats, width: int) -> tuple[Ints, int] | None:
-    """Of whole or rounded numbers, each one's steps above the least, and their span; None if sorting is quicker."""
+class Grid(NamedTuple):
+    """Whole or rounded numbers, each as (least + steps) / scale, with fewer than `span` steps."""
+
+    steps: Ints
+    span: int
+    least: float
+    scale: float
+
+
+def on_grid(values: Floats, widest: float) -> Grid | None:
+    """None if the values are on no grid of at most so many steps, or are so few that sorting is quicker."""
     if len(values) < 1000:
         return None
     first = values[:: len(values) // 16]
@@ -140,7 +149,7 @@ def _on_grid(values: Floats, width: int) -> tuple[Ints, int] | None:
     if scale is None:
         return None
     least, most = np.rint(values.min() * scale), np.rint(values.max() * scale)
-    if not (most - least + 1) * width <= 2 * len(values) or max(most, -least) * NOISE >= 1:
+    if not most - least + 1 <= widest or max(most, -least) * NOISE >= 1:
         return None
     steps = np.empty(len(values), dtype=np.intp)
     for start in range(0, len(values), _BLOCK):
@@ -149,4 +158,4 @@ def _on_grid(values: Floats, width: int) -> tuple[Ints, int] | None:
         if (whole / scale != part).any():
             return None
         steps[start : start + _BLOCK] = whole - least
-    return steps, int(most - least) + 1
+    return Grid(steps, int(most - least) + 1, least, scale)

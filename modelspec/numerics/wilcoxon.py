@@ -9,6 +9,7 @@ from scipy import special
 
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE
+from modelspec.numerics.ranks import Grid, on_grid
 
 EXACT_BELOW = 50
 _LISTED = 20_000  # so few pairs are simply listed
@@ -80,6 +81,9 @@ def _rank_sum(m: int, n: int) -> Exact:
 
 def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
     """Order statistics, from 0, of all differences later - earlier."""
+    if grid := _grid_of(np.concatenate([earlier, later])):
+        first, second = (np.bincount(part, None, grid.span) * 1.0 for part in np.split(grid.steps, [len(earlier)]))
+        return (np.convolve(first[::-1], second).cumsum().searchsorted(ranks, "right") + 1 - grid.span) / grid.scale
     if len(earlier) > len(later):  # the work grows with the first
         earlier, later = -later, -earlier
     return _order_statistics(np.sort(earlier), np.sort(later), np.zeros(len(earlier), dtype=np.intp), ranks)
@@ -87,8 +91,17 @@ def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
 
 def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
     """Order statistics, from 0, of the averages of all pairs of values, each value with itself included."""
+    if grid := _grid_of(values):
+        twice = np.convolve(sizes := np.bincount(grid.steps) * 1.0, sizes)
+        twice[::2] += sizes
+        return (twice.cumsum().searchsorted(2 * ranks, "right") / 2 + grid.least) / grid.scale
     halves = np.sort(values) / 2
     return _order_statistics(-halves[::-1], halves, np.arange(len(halves))[::-1], ranks)
+
+
+def _grid_of(values: Floats) -> Grid | None:
+    """The pairs of rounded numbers are counted by convolving their tallies, while floats hold the counts exactly."""
+    return on_grid(values, np.sqrt(200 * len(values))) if len(values) < 2**26 else None
 
 
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:

@@ -4,7 +4,7 @@ They never change the method. Every run pays for them, so a few moments screen t
 judged on evenly spaced rows, beside its own total of squares.
 """
 
-from math import sqrt
+from math import prod, sqrt
 
 import numpy as np
 
@@ -273,6 +273,8 @@ def _of_trimmed(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
     if plan.resampling or not plan.arguments["trim"] or frame.response is None:
         return []
     y, factors = frame.y[rows], [(each.codes[rows], len(each.levels)) for each in frame.predictors]
+    if plan.arguments["trim"] <= 0.25 and prod(size for _, size in factors) <= 5 and _seems_untied(y):
+        return []
     cells = cross(factors)[0] if factors else np.zeros(len(y), dtype=np.intp)
     width = int(cells.max()) + 1
     groups = sort_within(y, cells, (1, width))
@@ -283,6 +285,12 @@ def _of_trimmed(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
     remedy = _try(plan, "robust=rank") if plan.method.name == "trimmed_anova" else _try(plan, "boot=percentile", _SAME)
     said = f"Trimming leaves few distinct values of `{frame.response.label}`, so this test errs a little too often."
     return [f"{said} {remedy}"]
+
+
+def _seems_untied(y: Floats) -> bool:
+    """Whether no two of about 64 evenly spaced values are equal."""
+    some = y[:: len(y) // 64 + 1].tolist()
+    return len(set(some)) == len(some)
 
 
 def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[str]:

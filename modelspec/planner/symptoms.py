@@ -7,7 +7,15 @@ import numpy as np
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.order import sort_within
+from modelspec.numerics.order import median, sort_within
+from modelspec.numerics.ranks import rank
+
+_ONES = np.ones(1000)
+
+
+def _total(values: Floats) -> float:
+    """Of few values, a product takes a third of the time of a sum."""
+    return float(values.dot(_ONES[: len(values)]) if len(values) <= len(_ONES) else values.sum())
 
 
 def shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
@@ -37,13 +45,13 @@ def far_out(values: Floats, cells: Ints | None = None, width: int = 1) -> Mask:
     pooled = np.zeros(len(values), dtype=np.intp)
     cells = pooled if cells is None else cells
     distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
-    mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), np.median(distances)).take(cells)
+    mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), median(distances)).take(cells)
     return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))  # type: ignore[no-any-return]
 
 
 def centred(values: Floats, cells: Ints | None, width: int) -> Floats:
     if cells is None:
-        return values - float(values.sum()) / len(values)
+        return values - _total(values) / len(values)
     return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)
 
 
@@ -57,15 +65,19 @@ def tamed(values: Floats) -> Floats:
 
 
 def rank_scores(values: Floats) -> Floats:
-    """Standardized midranks. Up to a few thousand values, two searches cost less than ranking does."""
-    ascending = np.sort(values)
-    scores = ascending.searchsorted(values) + ascending.searchsorted(values, "right") - float(len(values))
-    return scores / np.sqrt(scores.dot(scores) / len(values))  # type: ignore[no-any-return]
+    """Standardized midranks; all 0 if the values are constant."""
+    if (n := len(values)) > 300:
+        scores = rank(values).midranks - (n + 1) / 2
+    else:  # two searches cost less than ranking so few
+        (ascending := values.copy()).sort()
+        scores = ascending.searchsorted(values) + ascending.searchsorted(values, "right") - float(n)
+    scores /= sqrt(scores.dot(scores) / n) or 1
+    return scores
 
 
 def _fan_z(distances: Floats, sizes: Floats) -> float:
     """Glejser's test: the correlation of the residuals' sizes with the distances from the centre, times root n."""
-    n, a, b = len(sizes), float(distances.sum()), float(sizes.sum())
+    n, a, b = len(sizes), _total(distances), _total(sizes)
     aa, bb = float(distances.dot(distances)), float(sizes.dot(sizes))
     if not (n * aa - a * a > NOISE * n * aa and n * bb - b * b > NOISE * n * bb):
         return 0
