@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from functools import lru_cache
+from math import isqrt, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from modelspec.numerics.ranks import Grid, on_grid
 
 EXACT_BELOW = 50
 _LISTED = 20_000  # so few pairs are simply listed
-_LONG = 100_000  # rows, from which a trial on some of them pays
-_THINNED = 64  # the middle row of every so many goes into a trial
+_LONG = 1000  # rows, from which a trial on some of them pays
+_THINNED = 64  # the middle row of every so many, at most, goes into a trial
+_AROUND = np.array([[-40], [0], [40]])  # places in a sample of 500, from which a first slope is read
 _GOLDEN = 0.6180339887  # the fractions of its multiples are evenly spread
 
 
@@ -111,6 +113,25 @@ def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
     return (band.select(wanted) if len(a) < _LONG else band.select_by_trial(wanted))[place]
 
 
+@lru_cache(8)
+def _fractions(size: int) -> Floats:
+    return np.arange(size) * _GOLDEN % 1
+
+
+def _evenly(size: int, total: int) -> Ints:
+    """One place in each of so many equal stretches."""
+    return ((np.arange(size) + _fractions(size)) * (total / size)).astype(np.int64)
+
+
+def _below(b: Floats, values: Floats) -> Ints:
+    """`b.searchsorted(values)`. Where the values ascend and are about as many, a merge takes half the time."""
+    start, end = b.searchsorted(values[[0, -1]]).tolist()
+    if len(values) < 500 or end - start > 3 * len(values):
+        return b.searchsorted(values)
+    order = np.concatenate([values, b[start:end]]).argsort(kind="stable")
+    return (order < len(values)).nonzero()[0] - np.arange(-start, len(values) - start)
+
+
 class _Band(NamedTuple):
     """The candidates b[j] - a[i] for j from low[i] up to high[i].
 
@@ -136,8 +157,7 @@ class _Band(NamedTuple):
         if within:
             values, margin = np.array(within), max(enough / 8, total * 3e-5) / total
         else:
-            steps = np.arange(size := max(enough // 8, _LISTED // 4))
-            values = self._sorted(lengths, ((steps + steps * _GOLDEN % 1) * (total / size)).astype(np.int64))
+            values = self._sorted(lengths, _evenly(size := max(enough // 8, _LISTED // 4), total))
             margin = size**-0.5
         found = []
         for run in np.split(ranks, np.flatnonzero(np.diff(ranks) > 2 * margin * total) + 1):
@@ -148,18 +168,35 @@ class _Band(NamedTuple):
 
     def select_by_trial(self, ranks: Ints) -> Floats:
         """Evenly spaced rows mostly bracket each rank so closely that one count of all rows is enough."""
-        steps = np.arange(size := len(self.a) // _THINNED)
+        every = min(max(isqrt(len(self.a)) // 10, 2), _THINNED)
+        size = len(self.a) // every
         # The golden fractions round each place without bias.
-        rows = ((steps + 0.5) * (len(self.a) / size) - 0.5 + steps * _GOLDEN % 1).astype(np.intp)
+        rows = (np.arange(0.5, size) * (len(self.a) / size) - 0.5 + _fractions(size)).astype(np.intp)
         trial = _Band(self.a[rows], self.b, self.low[rows], self.high[rows])
-        margin, last = 20 * np.sqrt(len(self.b) / _THINNED), int((trial.high - trial.low).sum()) - 1
-        runs = np.split(ranks, np.flatnonzero(np.diff(ranks) > 1) + 1)
-        places = (np.array([run[0] for run in runs])[:, None] * (size / len(self.a)) + [-margin, margin]).clip(0, last)
-        wanted, place = np.unique(places.astype(np.int64), return_inverse=True)
-        ends = trial.select(wanted)[place].reshape(-1, 2)
-        if ends.min() == ends.max():
-            return self._narrow(ranks, *ends[0])
+        runs = np.split(ranks, np.flatnonzero(ranks[1:] - ranks[:-1] > 1) + 1)
+        places = np.array([run[0] for run in runs]) * (size / len(self.a))
+        ends = trial._brackets(places, 1.2 * sqrt(len(self.b)))
+        if ends is None:
+            return self.select(ranks)
         return np.concatenate([self._narrow_last_rows(run, *each) for run, each in zip(runs, ends, strict=True)])
+
+    def _brackets(self, places: Floats, margin: float) -> list[list[float]] | None:
+        """The values about `margin` candidates either side of each place, by the secant method, unless ties stop it."""
+        lengths = self.high - self.low
+        total = int(lengths.sum())
+        sample = self._sorted(lengths, _evenly(500, total))
+        if np.count_nonzero(sample[1:] == sample[:-1]) > 25:
+            return None
+        below, values, above = sample.take((places * (500 / total)).astype(np.intp) + _AROUND, mode="clip")
+        slopes, targets, missed = (above - below) / (0.16 * total), places + self.low.sum(), None
+        for _ in range(8):
+            misses = self._kept_from(self.low, self.b.searchsorted(self.a + values[:, None])).sum(axis=1) - targets
+            if missed is not None:  # a short step says little of the slope
+                slopes = slopes * np.where(abs(missed) > 10 * margin, missed / (missed - misses + 1e-9), 1).clip(0.5, 2)
+            values, missed = values - misses * slopes, misses
+            if abs(misses).max() < 5 * margin:
+                return np.array([values - margin * slopes, values + margin * slopes]).T.tolist()  # type: ignore[no-any-return]
+        return None
 
     def _narrow_last_rows(self, ranks: Ints, least: float, most: float) -> Floats:
         """The rows' least candidates fall. Rows with none up to `most`, which are half of Walsh's, are passed over."""
@@ -190,7 +227,7 @@ class _Band(NamedTuple):
     def _narrow(self, ranks: Ints, least: float, most: float) -> Floats:
         a, b, low, high = self
         slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
-        left = self._kept_from(low, b.searchsorted(a + least - slack))
+        left = self._kept_from(low, _below(b, a + least - slack))
         right = self._advance(left, a + most + slack)
         start, under, through, total = (int(each.sum()) for each in (low, left, right, high))
         under, through, total = under - start, through - start, total - start

@@ -46,7 +46,7 @@ def far_out(values: Floats, cells: Ints | None = None, width: int = 1) -> Mask:
     cells = pooled if cells is None else cells
     distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
     mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), median(distances)).take(cells)
-    return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))  # type: ignore[no-any-return]
+    return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))
 
 
 def centred(values: Floats, cells: Ints | None, width: int) -> Floats:

@@ -74,13 +74,11 @@ def test_locations_of_resamples(n):
 
 @pytest.mark.parametrize("digits", [12, 1, 0, -1])
 @pytest.mark.parametrize("origin", [0, 1e6])
-@pytest.mark.parametrize("by_trial", [False, True])
-def test_order_statistics_of_pairs(digits, origin, by_trial, monkeypatch):
-    if by_trial:
-        monkeypatch.setattr(wilcoxon, "_LONG", 100)
+@pytest.mark.parametrize("n", [900, 1500])  # the longer are bracketed by a trial, or convolved
+def test_order_statistics_of_pairs(digits, origin, n):
     random = np.random.default_rng(3)
-    a, b = (origin + 3 * random.lognormal(size=size).round(digits) for size in (700, 900))
-    differences, averages = np.sort((b[:, None] - a).ravel()), np.sort(((b[:, None] + b) / 2)[np.triu_indices(900)])
+    a, b = ((origin + 3 * random.lognormal(size=size)).round(digits) for size in (n - 200, n))
+    differences, averages = np.sort((b[:, None] - a).ravel()), np.sort(((b[:, None] + b) / 2)[np.triu_indices(n)])
     for wanted, found in (
         (differences, lambda ranks: wilcoxon.differences_at(a, b, ranks)),
         (-differences[::-1], lambda ranks: wilcoxon.differences_at(b, a, ranks)),
