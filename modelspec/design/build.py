@@ -15,6 +15,7 @@ from modelspec.design.roles import is_counts, roles_of
 from modelspec.design.scope import Basis, Scope, Value, column, common_length, logical, numbers, stretch
 from modelspec.design.variables import amounts, as_factor, classify, option_columns, with_event
 from modelspec.errors import DataError, SpecError, listing, plural
+from modelspec.numerics.moments import inner
 from modelspec.results.blocks import Strata
 from modelspec.syntax.nodes import Call, Formula, Keyword, List, Name, Node
 
@@ -153,7 +154,7 @@ def _is_sound(value: Value) -> bool:
     """In one fast pass: a NaN or an infinity spoils the sum of squares."""
     if isinstance(value, Labels):
         return bool(value.codes.min(initial=0) >= 0)
-    return isinstance(value, Indicator) or bool(np.vdot(value.values, value.values) < 1e300)
+    return isinstance(value, Indicator) or bool(inner(flat := value.values.ravel("K"), flat) < 1e300)
 
 
 def _refuse_infinite(node: Node, value: Value, kept: Mask | None) -> None:

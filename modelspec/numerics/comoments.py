@@ -9,7 +9,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.moments import NOISE, adder
 from modelspec.values import frozen
 
-_BLOCK = 2**15  # rows, which stay in the cache between centring and multiplying
+_BLOCK = 10_000  # rows, which stay in the cache between centring and multiplying, and wake no threads of BLAS
 _EXPLAINED = 1e-13  # a sum of squares that falls to this share of itself is gone
 
 

@@ -49,6 +49,11 @@ class Moments:
         return Moments(n, rough, self.residue + share * gap, self.squares + other.squares + self.n * share * gap**2)
 
 
+def inner(a: Floats, b: Floats) -> Any:
+    """A dot product. For a long one BLAS would wake its threads, which gain little and then spin, slowing all else."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i->", a, b)
+
+
 def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
     """A function that sums values by cell. Resamples, and sorted tables, lie cell by cell and need no scatter."""
     if width > 1 and len(cells) > _FEW and all((part[1:] >= part[:-1]).all() for part in (cells[:_FEW], cells)):
@@ -98,7 +103,9 @@ def _sums(values: Floats, centres: Any, cells: Ints, size: int, counts: Floats |
             return np.bincount(cells, first, size), np.bincount(cells, second, size)
         elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
             later = cells[rows].astype(float)
-            sums += [complex(w @ first, w.sum() if second is None else w @ second) for w in (1 - later, later)]
+            sums += [
+                complex(inner(w, first), w.sum() if second is None else inner(w, second)) for w in (1 - later, later)
+            ]
         else:  # both ride in one complex scatter, which costs less than one `bincount`
             pairs = np.empty(len(first), dtype=complex)
             pairs.real, pairs.imag = first, 1 if second is None else second
