@@ -153,7 +153,9 @@ def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -
     slopes = (root @ effects[:, :, None])[:, :, 0]
     ess = np.vecdot(effects, effects)
     rss = np.maximum(squares[:, -1] - ess, 0)
-    inflation = np.maximum(np.vecdot(inverse, inverse).max(axis=1, initial=1), squares[:, -1] / np.maximum(rss, 1e-300))
+    inflation = squares[:, -1] / np.maximum(rss, 1e-300)
+    if unit.shape[1] > 1:
+        inflation = np.maximum(np.vecdot(inverse, inverse).max(axis=1), inflation)
     inflation[singular] = np.inf
 
     first, width = int(intercept), varies.shape[1] + intercept

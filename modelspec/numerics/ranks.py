@@ -9,6 +9,7 @@ from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE
 from modelspec.values import frozen
 
+_SCALES = 10.0 ** np.arange(5)[:, None]  # of numbers rounded to up to four decimals
 _BLOCK = 2**15  # values, whose temporaries stay in the cache
 
 
@@ -145,9 +146,9 @@ def on_grid(values: Floats, widest: float) -> Grid | None:
     if len(values) < 1000:
         return None
     first = values[:: len(values) // 16]
-    scale = next((scale for scale in 10.0 ** np.arange(5) if (np.rint(first * scale) / scale == first).all()), None)
-    if scale is None:
+    if not (fits := (np.rint(first * _SCALES) / _SCALES == first).all(axis=1)).any():
         return None
+    scale = _SCALES.item(fits.argmax())
     least, most = np.rint(values.min() * scale), np.rint(values.max() * scale)
     if not most - least + 1 <= widest or max(most, -least) * NOISE >= 1:
         return None

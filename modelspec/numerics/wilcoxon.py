@@ -82,22 +82,22 @@ def _rank_sum(m: int, n: int) -> Exact:
 
 
 def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
-    """Order statistics, from 0, of all differences later - earlier."""
+    """Order statistics, from 0, of all differences later - earlier. Both are ascending."""
     if grid := _grid_of(np.concatenate([earlier, later])):
         first, second = (np.bincount(part, None, grid.span) * 1.0 for part in np.split(grid.steps, [len(earlier)]))
         return (np.convolve(first[::-1], second).cumsum().searchsorted(ranks, "right") + 1 - grid.span) / grid.scale
     if len(earlier) > len(later):  # the work grows with the first
-        earlier, later = -later, -earlier
-    return _order_statistics(np.sort(earlier), np.sort(later), np.zeros(len(earlier), dtype=np.intp), ranks)
+        earlier, later = -later[::-1], -earlier[::-1]
+    return _order_statistics(earlier, later, np.zeros(len(earlier), dtype=np.intp), ranks)
 
 
 def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
-    """Order statistics, from 0, of the averages of all pairs of values, each value with itself included."""
+    """Order statistics, from 0, of the averages of all pairs of ascending values, each with itself included."""
     if grid := _grid_of(values):
         twice = np.convolve(sizes := np.bincount(grid.steps) * 1.0, sizes)
         twice[::2] += sizes
         return (twice.cumsum().searchsorted(2 * ranks, "right") / 2 + grid.least) / grid.scale
-    halves = np.sort(values) / 2
+    halves = values / 2
     return _order_statistics(-halves[::-1], halves, np.arange(len(halves))[::-1], ranks)
 
 
@@ -108,9 +108,8 @@ def _grid_of(values: Floats) -> Grid | None:
 
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
     """Of b[j] - a[i] for j from first[i], with both ascending, in about n log n steps."""
-    wanted, place = np.unique(ranks, return_inverse=True)
-    band = _Band(a, b, first, np.full(len(a), len(b)))
-    return (band.select(wanted) if len(a) < _LONG else band.select_by_trial(wanted))[place]
+    wanted, band = np.array(sorted({*ranks.tolist()})), _Band(a, b, first, np.full(len(a), len(b)))
+    return (band.select(wanted) if len(a) < _LONG else band.select_by_trial(wanted))[wanted.searchsorted(ranks)]
 
 
 @lru_cache(8)
@@ -149,7 +148,7 @@ class _Band(NamedTuple):
             return np.empty(0)
         lengths = self.high - self.low
         if 4 * np.count_nonzero(lengths) < 3 * len(lengths):
-            rows = np.flatnonzero(lengths)
+            rows = (lengths > 0).nonzero()[0]
             return _Band(self.a[rows], self.b, self.low[rows], self.high[rows]).select(ranks, within)
         total, enough = int(lengths.sum()), max(_LISTED, min(len(self.b), 4 * len(self.a)))
         if total <= enough:
@@ -168,7 +167,7 @@ class _Band(NamedTuple):
 
     def select_by_trial(self, ranks: Ints) -> Floats:
         """Evenly spaced rows mostly bracket each rank so closely that one count of all rows is enough."""
-        every = min(max(isqrt(len(self.a)) // 10, 2), _THINNED)
+        every = min(max(isqrt(len(self.a)) // 6, 2), _THINNED)
         size = len(self.a) // every
         # The golden fractions round each place without bias.
         rows = (np.arange(0.5, size) * (len(self.a) / size) - 0.5 + _fractions(size)).astype(np.intp)

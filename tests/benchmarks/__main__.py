@@ -1,7 +1,8 @@
 """Print a Markdown table of ratios, the worst against its target first.
 
 Words on the command line choose the jobs whose names hold any of them. With --rough, the jobs that come in each size
-run on data with ties and missing values.
+run on data with ties and missing values. Their peers give no side tables, so ours are read only with --finished; in
+every other job they always are.
 """
 
 import math
@@ -14,9 +15,9 @@ from pathlib import Path
 from tests.benchmarks.harness import JOBS, SWEPT, roughened, time_ours, time_peer
 
 
-def run(name, race, target):
+def run(name, race, target, finished):
     """The ratio over its target, and the row of the table."""
-    ms, answer = time_ours(race)
+    ms, answer = time_ours(race, finished or name not in SWEPT)
     peers = {peer: timed for peer, work in race.peers.items() if (timed := time_peer(work, race.data))}
     if not peers:
         return math.inf, f"| {name} | {ms:,.3f} | none installed | | | {target:g}x | |"
@@ -35,11 +36,12 @@ def main(words):
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name != "__main__":
             import_module(f"tests.benchmarks.{module.name}")
-    rough, words, rows = "--rough" in words, [word.lower() for word in words if word != "--rough"], []
-    for name in SWEPT if rough else JOBS:
+    rough, finished = "--rough" in words, "--finished" in words
+    words, rows = [word.lower() for word in words if word not in ("--rough", "--finished")], []
+    for name in SWEPT if rough or finished else JOBS:
         if not words or any(word in name.lower() for word in words):
             target, make = JOBS[name]
-            rows.append(run(name, roughened(make()) if rough else make(), target))
+            rows.append(run(name, roughened(make()) if rough else make(), target, finished))
             print(rows[-1][1], file=sys.stderr)
     print("| job | modelspec, ms | fastest peer | its ms | ratio | target | |\n|---|--:|---|--:|--:|--:|---|")
     print(*(row for _, row in sorted(rows)), sep="\n")

@@ -90,10 +90,18 @@ def clock(work, seconds=SECONDS):
     return 1000 * float(np.median(times[1:])), value
 
 
-def time_ours(race):
+def time_ours(race, finished):
+    """Side tables, such as effect sizes, are worked out when read. For `finished` tables that is within the time."""
+
+    def run():
+        result = modelspec.run(race.ours, race.data)
+        for table in result._output.blocks if finished else ():
+            list(table.columns.values())
+        return result
+
     if callable(race.ours):
         return clock(lambda: race.ours(race.data))
-    ms, result = clock(lambda: modelspec.run(race.ours, race.data))
+    ms, result = clock(run)
     return ms, race.answer(result)
 
 

@@ -77,7 +77,7 @@ def test_locations_of_resamples(n):
 @pytest.mark.parametrize("n", [900, 1500])  # the longer are bracketed by a trial, or convolved
 def test_order_statistics_of_pairs(digits, origin, n):
     random = np.random.default_rng(3)
-    a, b = ((origin + 3 * random.lognormal(size=size)).round(digits) for size in (n - 200, n))
+    a, b = (np.sort(origin + 3 * random.lognormal(size=size)).round(digits) for size in (n - 200, n))
     differences, averages = np.sort((b[:, None] - a).ravel()), np.sort(((b[:, None] + b) / 2)[np.triu_indices(n)])
     for wanted, found in (
         (differences, lambda ranks: wilcoxon.differences_at(a, b, ranks)),

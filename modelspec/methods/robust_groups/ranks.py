@@ -129,7 +129,7 @@ def signed_rank(
 
     cut = wilcoxon.signed_rank(len(values), _tie_sum(values), exact).cut(share)
     *middle, lower, upper = wilcoxon.walsh_averages_at(values, _places(len(values) * (len(values) + 1) // 2, cut))
-    estimate = np.mean(middle, keepdims=True)
+    estimate = np.array([sum(middle) / 2])
     test = {"term": [sample.term], "estimate": estimate, "statistic": v, "p": p, **bounds(lower, upper, alternative)}
     quantity = f"pseudomedian difference ({sample.term})" if " - " in sample.term else "pseudomedian"
     tables = [
@@ -204,7 +204,7 @@ def mann_whitney(
     # Under almost every shift, the ties that are left are those within the groups.
     cut = wilcoxon.rank_sum(m, n, found.ties and _tie_sum(earlier) + _tie_sum(later), exact).cut(share)
     *middle, lower, upper = wilcoxon.differences_at(earlier, later, _places(m * n, cut))
-    estimate = np.mean(middle, keepdims=True)
+    estimate = np.array([sum(middle) / 2])
     test = {"term": [samples.term], "estimate": estimate, "statistic": w, "p": p, **bounds(lower, upper, alternative)}
     other = {name: column for name, column in found.test(ci, alternative).items() if name in ("statistic", "df", "p")}
     lines = ("Brunner-Munzel, for unequal spread: t = {statistic}, df = {df}, p-value: {p}",)
