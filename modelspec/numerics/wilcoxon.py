@@ -84,8 +84,8 @@ def _rank_sum(m: int, n: int) -> Exact:
 def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
     """Order statistics, from 0, of all differences later - earlier. Both are ascending."""
     if grid := _grid_of(np.concatenate([earlier, later])):
-        first, second = (np.bincount(part, None, grid.span) * 1.0 for part in np.split(grid.steps, [len(earlier)]))
-        return (np.convolve(first[::-1], second).cumsum().searchsorted(ranks, "right") + 1 - grid.span) / grid.scale
+        first, second = (np.bincount(part, None, grid.span) for part in np.split(grid.steps, [len(earlier)]))
+        return (_convolved(first[::-1], second).cumsum().searchsorted(ranks, "right") + 1 - grid.span) / grid.scale
     if len(earlier) > len(later):  # the work grows with the first
         earlier, later = -later[::-1], -earlier[::-1]
     return _order_statistics(earlier, later, np.zeros(len(earlier), dtype=np.intp), ranks)
@@ -94,7 +94,7 @@ def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
 def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
     """Order statistics, from 0, of the averages of all pairs of ascending values, each with itself included."""
     if grid := _grid_of(values):
-        twice = np.convolve(sizes := np.bincount(grid.steps) * 1.0, sizes)
+        twice = _convolved(sizes := np.bincount(grid.steps), sizes)
         twice[::2] += sizes
         return (twice.cumsum().searchsorted(2 * ranks, "right") / 2 + grid.least) / grid.scale
     halves = values / 2
@@ -102,8 +102,13 @@ def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
 
 
 def _grid_of(values: Floats) -> Grid | None:
-    """The pairs of rounded numbers are counted by convolving their tallies, while floats hold the counts exactly."""
-    return on_grid(values, np.sqrt(200 * len(values))) if len(values) < 2**26 else None
+    """The pairs of rounded numbers are counted from their tallies, up to a size at which an FFT still rounds true."""
+    return on_grid(values, 2 * len(values)) if len(values) < 2**22 else None
+
+
+def _convolved(first: Ints, second: Ints) -> Floats:
+    size = 1 << (2 * len(first) - 1).bit_length()
+    return np.rint(np.fft.irfft(np.fft.rfft(first, size) * np.fft.rfft(second, size))[: 2 * len(first) - 1])
 
 
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
