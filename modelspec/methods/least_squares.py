@@ -34,9 +34,7 @@ _FIVE = {"min": "Min", "q1": "1Q", "median": "Median", "q3": "3Q", "max": "Max"}
 
 
 def _problem(frame: Frame, design: Design) -> Problem:
-    weights, counts = frame.weights, frame.counts
-    both = counts if weights is None else weights if counts is None else weights * counts
-    return Problem(design.matrix, less_offset(frame), both, frame.stratum, frame.width)
+    return Problem(design.matrix, less_offset(frame), frame.mass(), frame.stratum, frame.width)
 
 
 @frozen

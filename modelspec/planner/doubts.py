@@ -4,6 +4,7 @@ They never change the method. Every run pays for them, so a few moments screen t
 judged on evenly spaced rows, beside its own total of squares.
 """
 
+from collections.abc import Callable
 from math import prod, sqrt
 
 import numpy as np
@@ -24,7 +25,6 @@ from modelspec.render.numbers import number
 _LEAST, _MOST = 8, 4096  # rows that are judged
 _SMALL = 40  # rows, under which large-sample intervals fall short
 _FEW = 80  # rows, under which harm is hard to see, so that fainter signs of it count
-_FANS = "The spread of `{0}` {2} away from the middle of `{1}`"
 _KEPT = ("id", "where", "freq", "data", "null", "alternative", "ci")  # they say which data and question are meant
 _SAME = ("method", "robust", *_KEPT)
 _T_TESTS = ("one_sample_t", "paired_t", "welch_t", "student_t")
@@ -211,19 +211,22 @@ def _of_resistant_correlation(plan: Plan, frame: Frame, x: Floats, y: Floats) ->
 
 
 def _fanning_pair(frame: Frame, x: Floats, y: Floats, r: float, z: float) -> str:
-    """Of standardized variables, each about its line on the other."""
-    for place, (along, other) in enumerate(((x, y), (y, x))):
-        if fanning(along, other - r * along, 1.3, z):
-            return _FANS.format(frame.predictors[1 - place].label, frame.predictors[place].label, "grows")
-    return ""
+    return _either_fans(frame, x, y, r, lambda along, residuals: fanning(along, residuals, 1.3, z) > 0, "grows")
 
 
 def _faintly_fanning_pair(frame: Frame, x: Floats, y: Floats, least: float = 1.5) -> str:
-    if len(x) < _FEW:
-        r = float(x.dot(y)) / len(x)
-        for place, (along, other) in enumerate(((x, y), (y, x))):
-            if fan_evidence(along, other - r * along) > least:
-                return _FANS.format(frame.predictors[1 - place].label, frame.predictors[place].label, "seems to grow")
+    if len(x) >= _FEW:
+        return ""
+    r = float(x.dot(y)) / len(x)
+    return _either_fans(frame, x, y, r, lambda *line: fan_evidence(*line) > least, "seems to grow")
+
+
+def _either_fans(frame: Frame, x: Floats, y: Floats, r: float, fans: Callable[..., bool], verb: str) -> str:
+    """Of standardized variables, each about its line on the other."""
+    for place, (along, other) in enumerate(((x, y), (y, x))):
+        if fans(along, other - r * along):
+            wide, by = frame.predictors[1 - place].label, frame.predictors[place].label
+            return f"The spread of `{wide}` {verb} away from the middle of `{by}`"
     return ""
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from modelspec.design.frame import Kind
 from modelspec.errors import Error, Source, SpecError
 from modelspec.methods.declare import Layout
+from modelspec.methods.groups.spreads import OF_SPREAD
 from modelspec.planner.plan import Plan, plan
 from modelspec.syntax.nodes import Keyword, word
 from modelspec.syntax.parser import parse
@@ -125,7 +126,7 @@ def _recipes(given: Plan) -> Recipes:
         return _REGRESSION
     if frame.response.kind is not Kind.NUMERIC:
         return _ORDERED if {"robust", "method"} & given.options.keys() and method_name != "independence" else _COUNTS
-    if method_name in ("f_test", "bartlett", "levene", "two_sample_levene"):
+    if method_name in OF_SPREAD:
         return _SPREADS
     return _VARIANCE if method_name == "one_variance" else _OF_NUMBERS[given.layout]
 

@@ -19,7 +19,7 @@ from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
 from modelspec.numerics.workers import quietly
-from modelspec.results.blocks import VOCABULARY, Hypothesis, Table
+from modelspec.results.blocks import IN_FULL, VOCABULARY, Hypothesis, Table
 from modelspec.values import frozen
 
 # Where every variable can stand as numbers. Two binaries are a nominal pair.
@@ -186,7 +186,7 @@ def coding(variables: Variables) -> dict[str, str]:
 
 def _matrices(columns: Columns, quantity: str, statistic: str, strata: int) -> list[Table]:
     """The long table of estimates and, to print, its lower triangle."""
-    few = strata <= 4
+    few = strata <= IN_FULL
     sizes = ("n",) if np.ptp(columns["n"]) or not few else ()
     shown = ("term", "estimate", *sizes, "p", "lower", "upper")
     pairs = {"row": columns["second"], "column": columns["first"], "value": columns["estimate"]}

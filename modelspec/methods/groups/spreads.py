@@ -20,6 +20,8 @@ from modelspec.numerics.tails import bounds, chi_squared_p, f_p, p_value, tail, 
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.values import frozen
 
+OF_SPREAD = ("f_test", "bartlett", "levene", "two_sample_levene")  # the methods that compare spreads
+
 NullVariance = Annotated[float | None, Option("The variance under the null hypothesis.", number(0), ("0.25",))]
 NullRatio = Annotated[float, Option("The ratio of variances under the null hypothesis.", number(0), ("1", "2"))]
 

@@ -13,6 +13,7 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.design.operators import snapped
 from modelspec.errors import SpecError
 from modelspec.methods.findings import Findings
+from modelspec.methods.groups.spreads import OF_SPREAD
 from modelspec.methods.shapes import Grouped
 from modelspec.numerics import resampling
 from modelspec.numerics.order import sort_within
@@ -33,8 +34,6 @@ from modelspec.planner.resampled.trial import (
 from modelspec.planner.resampled.units import Units, groups_of
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
-
-_OF_SPREAD = ("f_test", "bartlett", "levene", "two_sample_levene")  # their null leaves each group its own centre
 
 
 @frozen
@@ -156,7 +155,7 @@ def _under_null(trial: Trial) -> Trial:
         shift = null * (frame.predictors[0].values if frame.predictors else np.ones(frame.size))
         frame = replace(frame, response=with_values(frame.response, snapped(frame.y, -shift)))
         arguments = {**arguments, "null": 0.0}
-    if trial.method.name in _OF_SPREAD:
+    if trial.method.name in OF_SPREAD:  # their null leaves each group its own centre
         groups = frame.predictors[0]
         centres = sort_within(frame.y, groups.codes, (1, len(groups.levels))).quantile(0.5)[0]
         frame = replace(frame, response=with_values(frame.response, frame.y - centres[groups.codes]))

@@ -27,6 +27,7 @@ from modelspec.verbs.plot.parts import (
     facets,
     interval,
     into_strata,
+    mass_of,
     name_of,
     response,
     scattered,
@@ -194,7 +195,7 @@ def _ranked(title: str, part: Frame) -> Panel:
     n = np.bincount(by.codes, part.counts, len(by.levels)).astype(float)
     order = sort_within(part.y, by.codes, (len(n), 1), part.counts)
     if part.weights is not None:
-        order = sort_weighted(part.y, by.codes, n, part.weights * (1 if part.counts is None else part.counts))
+        order = sort_weighted(part.y, by.codes, n, mass_of(part))
     median, first, third = order.quantile(np.reshape([0.5, 0.25, 0.75], (3, 1, 1)))[:, n > 0, 0]
     axis = replace(axis_of(response(part)), label=f"{name_of(response(part))}: median and quartiles")
     panel = forest([level for level, size in zip(by.levels, n, strict=True) if size], median, first, third, axis)
