@@ -9,7 +9,7 @@ from modelspec.arrays import Floats, Ints
 from modelspec.numerics.moments import NOISE
 from modelspec.values import frozen
 
-_SCALES = 10.0 ** np.arange(5)[:, None]  # of numbers rounded to up to four decimals
+_SCALES = 10.0 ** np.arange(7)[:, None]  # of numbers rounded to up to six decimals
 _BLOCK = 2**15  # values, whose temporaries stay in the cache
 
 

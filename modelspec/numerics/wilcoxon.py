@@ -1,7 +1,7 @@
 """The null distributions of Wilcoxon's two statistics, and the order statistics of pairs that invert them."""
 
-from bisect import bisect_left
 from functools import lru_cache
+from itertools import pairwise
 from math import isqrt, sqrt
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ EXACT_BELOW = 50
 _LISTED = 20_000  # so few pairs are simply listed
 _LONG = 1000  # rows, from which a trial on some of them pays
 _THINNED = 64  # the middle row of every so many, at most, goes into a trial
-_AROUND = np.array([[-40], [0], [40]])  # places in a sample of 500, from which a first slope is read
+_AROUND = np.arange(-40, 41)[:, None]  # places in a sample of 500, from which a first slope is read
 _GOLDEN = 0.6180339887  # the fractions of its multiples are evenly spread
 
 
@@ -86,6 +86,8 @@ def differences_at(earlier: Floats, later: Floats, ranks: Ints) -> Floats:
     if grid := _grid_of(np.concatenate([earlier, later])):
         first, second = (np.bincount(part, None, grid.span) for part in np.split(grid.steps, [len(earlier)]))
         return (_convolved(first[::-1], second).cumsum().searchsorted(ranks, "right") + 1 - grid.span) / grid.scale
+    if (few := _tallied(earlier)) and (others := _tallied(later)):
+        return _by_weight(others[0] - few[0][:, None], others[1] * few[1][:, None], ranks)
     if len(earlier) > len(later):  # the work grows with the first
         earlier, later = -later[::-1], -earlier[::-1]
     return _order_statistics(earlier, later, np.zeros(len(earlier), dtype=np.intp), ranks)
@@ -98,7 +100,24 @@ def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
         twice[::2] += sizes
         return (twice.cumsum().searchsorted(2 * ranks, "right") / 2 + grid.least) / grid.scale
     halves = values / 2
+    if few := _tallied(halves):
+        distinct, sizes = few
+        return _by_weight(distinct + distinct[:, None], sizes * sizes[:, None] + np.diag(sizes), 2 * ranks)
     return _order_statistics(-halves[::-1], halves, np.arange(len(halves))[::-1], ranks)
+
+
+def _tallied(ascending: Floats) -> tuple[Floats, Ints] | None:
+    """The distinct values and their counts, if they have few pairs, as means of ratings do."""
+    new = ascending[1:] != ascending[:-1]
+    if len(ascending) < _LONG or np.count_nonzero(new) ** 2 > 10 * len(ascending):
+        return None
+    ends = np.append(new.nonzero()[0], len(new))
+    return ascending[ends], np.diff(ends, prepend=-1)
+
+
+def _by_weight(pairs: Floats, counts: Ints, ranks: Ints) -> Floats:
+    order = pairs.argsort(axis=None)
+    return pairs.take(order[counts.take(order).cumsum().searchsorted(ranks, "right")])
 
 
 def _grid_of(values: Floats) -> Grid | None:
@@ -108,7 +127,9 @@ def _grid_of(values: Floats) -> Grid | None:
 
 def _convolved(first: Ints, second: Ints) -> Floats:
     size = 1 << (2 * len(first) - 1).bit_length()
-    return np.rint(np.fft.irfft(np.fft.rfft(first, size) * np.fft.rfft(second, size))[: 2 * len(first) - 1])
+    spectrum = np.fft.rfft(first, size)
+    spectrum *= spectrum if second is first else np.fft.rfft(second, size)
+    return np.rint(np.fft.irfft(spectrum)[: 2 * len(first) - 1])
 
 
 def _order_statistics(a: Floats, b: Floats, first: Ints, ranks: Ints) -> Floats:
@@ -128,12 +149,16 @@ def _evenly(size: int, total: int) -> Ints:
 
 
 def _below(b: Floats, values: Floats) -> Ints:
-    """`b.searchsorted(values)`. Where the values ascend and are about as many, a merge takes half the time."""
+    """`b.searchsorted(values)`, but for the last bit: that marks the values, and a sort merges them with b quickly."""
     start, end = b.searchsorted(values[[0, -1]]).tolist()
     if len(values) < 500 or end - start > 3 * len(values):
         return b.searchsorted(values)
-    order = np.concatenate([values, b[start:end]]).argsort(kind="stable")
-    return (order < len(values)).nonzero()[0] - np.arange(-start, len(values) - start)
+    keys = np.concatenate([values, b[start:end]])
+    bits = keys.view(np.int64)
+    bits[: len(values)] |= 1
+    bits[len(values) :] &= ~1
+    keys.sort()
+    return (bits & 1).astype(bool).nonzero()[0] - np.arange(-start, len(values) - start)
 
 
 class _Band(NamedTuple):
@@ -171,45 +196,64 @@ class _Band(NamedTuple):
         return np.concatenate(found)
 
     def select_by_trial(self, ranks: Ints) -> Floats:
-        """Evenly spaced rows mostly bracket each rank so closely that one count of all rows is enough."""
+        """Evenly spaced rows mostly place each rank so closely that one count of all rows is enough."""
         every = min(max(isqrt(len(self.a)) // 6, 2), _THINNED)
-        size = len(self.a) // every
-        # The golden fractions round each place without bias.
-        rows = (np.arange(0.5, size) * (len(self.a) / size) - 0.5 + _fractions(size)).astype(np.intp)
-        trial = _Band(self.a[rows], self.b, self.low[rows], self.high[rows])
-        runs = np.split(ranks, np.flatnonzero(ranks[1:] - ranks[:-1] > 1) + 1)
-        places = np.array([run[0] for run in runs]) * (size / len(self.a))
-        ends = trial._brackets(places, 1.2 * sqrt(len(self.b)))
-        if ends is None:
+        margin = 1.2 * every * sqrt(len(self.b))
+        runs = [ranks[start:end] for start, end in pairwise([0, *(np.diff(ranks) > 1).nonzero()[0] + 1, None])]
+        guesses = self._guesses(np.array([run[0] for run in runs]) - margin, every, margin)
+        if guesses is None:
             return self.select(ranks)
-        return np.concatenate([self._narrow_last_rows(run, *each) for run, each in zip(runs, ends, strict=True)])
+        # The rows' least candidates fall. Rows with none in reach, which are half of Walsh's, are passed over.
+        reach = max(value + 100 * margin * step for value, step in guesses)
+        first = int((self.b.take(self.low) - self.a <= reach).argmax())
+        rest = _Band(self.a[first:], self.b, self.low[first:], self.high[first:])
+        found = [rest._walk(run, value, step, reach) for run, (value, step) in zip(runs, guesses, strict=True)]
+        return np.concatenate([self.select(r) if each is None else each for r, each in zip(runs, found, strict=True)])
 
-    def _brackets(self, places: Floats, margin: float) -> list[list[float]] | None:
-        """The values about `margin` candidates either side of each place, by the secant method, unless ties stop it."""
-        lengths = self.high - self.low
-        total = int(lengths.sum())
-        sample = self._sorted(lengths, _evenly(500, total))
-        if np.count_nonzero(sample[1:] == sample[:-1]) > 25:
+    def _guesses(self, ranks: Floats, every: int, margin: float) -> list[list[float]] | None:
+        """A value near each rank and the step between candidates there, by the secant method, unless ties stop it."""
+        size, last = len(self.a) // every, len(self.b)
+        weight = len(self.a) / size
+        # The golden fractions round each place without bias.
+        rows = (np.arange(0.5, size) * weight - 0.5 + _fractions(size)).astype(np.intp)
+        a, low, high = self.a[rows], self.low[rows], self.high[rows]
+        total = int((lengths := high - low).sum())
+        sample = _Band(a, self.b, low, high)._sorted(lengths, _evenly(500, total))
+        near = sample.take((ranks * (500 / total / weight)).astype(np.intp) + _AROUND, mode="clip")
+        if np.count_nonzero(near[1:] == near[:-1]) > 4 * len(ranks):
             return None
-        below, values, above = sample.take((places * (500 / total)).astype(np.intp) + _AROUND, mode="clip")
-        slopes, targets, missed = (above - below) / (0.16 * total), places + self.low.sum(), None
+        below, values, above = near[::40]
+        steps, targets, missed = (above - below) / (0.16 * total * weight), ranks + weight * low.sum(), None
+        # Places in b are interpolated between some of its values, and all those in its sparse ends.
+        knots = np.r_[:every, every : last - every : every // 2, last - every : last]
+        b, places = self.b[knots], knots + 0.5
         for _ in range(8):
-            misses = self._kept_from(self.low, self.b.searchsorted(self.a + values[:, None])).sum(axis=1) - targets
+            misses = weight * np.maximum(np.interp(a + values[:, None], b, places, 0, last), low).sum(axis=1) - targets
             if missed is not None:  # a short step says little of the slope
-                slopes = slopes * np.where(abs(missed) > 10 * margin, missed / (missed - misses + 1e-9), 1).clip(0.5, 2)
-            values, missed = values - misses * slopes, misses
+                steps = steps * np.where(abs(missed) > margin, missed / (missed - misses + 1e-9), 1).clip(0.5, 2)
+            values, missed = values - misses * steps, misses
             if abs(misses).max() < 5 * margin:
-                return np.array([values - margin * slopes, values + margin * slopes]).T.tolist()  # type: ignore[no-any-return]
+                return np.array([values, steps]).T.tolist()  # type: ignore[no-any-return]
         return None
 
-    def _narrow_last_rows(self, ranks: Ints, least: float, most: float) -> Floats:
-        """The rows' least candidates fall. Rows with none up to `most`, which are half of Walsh's, are passed over."""
+    def _walk(self, ranks: Ints, least: float, step: float, reach: float) -> Floats | None:
+        """Count the candidates under `least`, and look among the next. None if the guess was too far out."""
         a, b, low, high = self
-        first = bisect_left(range(len(a)), True, key=lambda row: b[low[row]] - a[row] <= most)
-        rest = _Band(a[first:], b, low[first:], high[first:])
-        if rest.high.sum() - rest.low.sum() > ranks[-1] and (found := rest._narrow(ranks, least, most))[-1] <= most:
-            return found
-        return self._narrow(ranks, least, most)
+        for _ in range(4):
+            left = self._kept_from(low, _below(b, a + least))
+            ahead = ranks - int(left.sum() - low.sum())
+            if (first := int(ahead[0])) >= 0:
+                break
+            least += 2 * step * first - step * sqrt(len(b))
+        most = least + step * (1.15 * int(ahead[-1]) + 100)
+        for _ in range(8 * (first >= 0)):
+            rows = (b.take(left, mode="clip") <= (to := a + most)).nonzero()[0]
+            near = _Band(a.take(rows), b, start := left.take(rows), high.take(rows))
+            right = near._advance(start + 1, to.take(rows))
+            if ahead[-1] < right.sum() - start.sum():
+                return _Band(near.a, b, start, right).select(ahead) if most <= reach else None
+            most += most - least
+        return None
 
     def _sorted(self, lengths: Ints, places: Ints | None = None) -> Floats:
         """All candidates, or those at these places."""
@@ -230,7 +274,7 @@ class _Band(NamedTuple):
 
     def _narrow(self, ranks: Ints, least: float, most: float) -> Floats:
         a, b, low, high = self
-        slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most)))  # a + (b - a) need not be b
+        slack = NOISE / 10 * (np.abs(a) + max(abs(least), abs(most), 1e-300))  # a + (b - a) need not be b
         left = self._kept_from(low, _below(b, a + least - slack))
         right = self._advance(left, a + most + slack)
         start, under, through, total = (int(each.sum()) for each in (low, left, right, high))

@@ -72,12 +72,12 @@ def test_locations_of_resamples(n):
     assert trimmed[:, 0] == pytest.approx(stats.trim_mean(y[rows], 0.2, axis=1))
 
 
-@pytest.mark.parametrize("digits", [12, 1, 0, -1])
+@pytest.mark.parametrize(("digits", "parts"), [(12, 1), (1, 1), (0, 1), (-1, 1), (0, 3), (2, 3), (3, 7)])
 @pytest.mark.parametrize("origin", [0, 1e6])
-@pytest.mark.parametrize("n", [900, 1500])  # the longer are bracketed by a trial, or convolved
-def test_order_statistics_of_pairs(digits, origin, n):
+@pytest.mark.parametrize("n", [900, 1500])  # the longer are placed by a trial, convolved or tallied
+def test_order_statistics_of_pairs(digits, parts, origin, n):
     random = np.random.default_rng(3)
-    a, b = (np.sort(origin + 3 * random.lognormal(size=size)).round(digits) for size in (n - 200, n))
+    a, b = (np.sort(origin + 3 * random.lognormal(size=size)).round(digits) / parts for size in (n - 200, n))
     differences, averages = np.sort((b[:, None] - a).ravel()), np.sort(((b[:, None] + b) / 2)[np.triu_indices(n)])
     for wanted, found in (
         (differences, lambda ranks: wilcoxon.differences_at(a, b, ranks)),
