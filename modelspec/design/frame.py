@@ -29,6 +29,8 @@ class Kind(Flag):
     FACTOR = auto()
     ORDERED = auto()
 
+    __hash__ = object.__hash__  # which, unlike that of an Enum, runs no Python
+
 
 @frozen
 class Variable:

@@ -37,6 +37,8 @@ class Layout(Flag):
 
     ANY_TERMS = ONE_SAMPLE | TWO_GROUPS | GROUPS | FACTORIAL | REGRESSION
 
+    __hash__ = object.__hash__  # which, unlike that of an Enum, runs no Python
+
 
 @frozen
 class Route:

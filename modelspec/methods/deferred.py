@@ -1,9 +1,14 @@
 """Columns that are worked out only if someone reads them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
+
+
+@np.errstate(all="ignore")  # as when the method itself ran
+def _quietly(make: Callable[..., Mapping[str, Any]], arguments: tuple[Any, ...]) -> Mapping[str, Any]:
+    return make(*arguments)
 
 
 class Deferred(Mapping[str, Any]):
@@ -16,8 +21,7 @@ class Deferred(Mapping[str, Any]):
 
     def _columns(self) -> Mapping[str, Any]:
         if self._made is None:
-            with np.errstate(all="ignore"):  # as when the method itself ran
-                self._made = self._make(*self._arguments)
+            self._made = _quietly(self._make, self._arguments)
         return self._made
 
     def __getitem__(self, name: str) -> Any:
@@ -28,3 +32,9 @@ class Deferred(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._columns())
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._columns().items()
+
+    def values(self) -> ValuesView[Any]:
+        return self._columns().values()

@@ -9,6 +9,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.errors import DataError
 from modelspec.methods.models.model import Model
+from modelspec.numerics.scalars import somewhere
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
 
@@ -55,15 +56,17 @@ class Findings:
 
 def throughout(marked: Mask) -> Mask:
     """The strata in which every group is marked. Mostly none is marked anywhere, which is quicker to see."""
-    return marked.all(axis=1) if np.count_nonzero(marked) else marked[:, 0]  # type: ignore[return-value]
+    if marked.size == 1:
+        return marked
+    return marked.all(axis=1) if somewhere(marked) else marked[:, 0]  # type: ignore[return-value]
 
 
 def refuse(*checks: tuple[Any, str, str]) -> list[Refusal]:
     """Each check is a mask by stratum, a cause and a mend. Without strata, the first that applies is raised."""
     found = []
     for where, cause, mend in checks:
-        if np.count_nonzero(where):
-            found.append(Refusal(where.reshape(len(where), -1).any(axis=1), cause, mend))
+        if somewhere(where):
+            found.append(Refusal(where.reshape(*where.shape[:1] or (1,), -1).any(axis=1), cause, mend))
     if found and len(found[0].where) == 1:
         raise DataError(found[0].cause, found[0].mend)
     return found

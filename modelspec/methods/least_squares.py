@@ -1,6 +1,5 @@
 """Linear regression by least squares."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -19,9 +18,9 @@ from modelspec.methods.options import Alternative, Level, Option, boolean
 from modelspec.methods.shapes import Regression, aliased_note, less_offset, model_design
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich, wald_statistic
-from modelspec.numerics.least_squares import Fit, Problem, least_squares
-from modelspec.numerics.order import sort_within
-from modelspec.numerics.scalars import elementwise, where
+from modelspec.numerics.least_squares import Fit, Problem, Summarise, least_squares
+from modelspec.numerics.order import quantiles, sort_within
+from modelspec.numerics.scalars import column, single, somewhere, where
 from modelspec.numerics.tails import f_p, wald
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
@@ -51,7 +50,7 @@ class LinearFit(Regression):
         frame = frame.ungrouped()
         design = model_design(frame, contrasts)
 
-        def over_batches(summarise: Callable[[Problem], Any]) -> Any:
+        def over_batches(summarise: Summarise) -> Any:
             return frame.reduce(lambda batch: summarise(_problem(batch, design_of(batch, contrasts))))
 
         hopeless = None if frame.strata is None else frame.cases() < 2
@@ -78,25 +77,27 @@ def ols(
 ) -> Findings:
     """Least squares, weighted under weights=. A column that depends on earlier ones is not estimated."""
     fit, frame, refusals = data.fit, data.frame, check_fit(data)
-    exact = fit.rss <= fit.noise
-    df: Floats = data.n - fit.rank
-    variance = np.where(exact, 0, fit.rss) / df
+    rss, ess, n, rank, noise = map(single, (fit.rss, fit.ess, data.n, fit.rank, fit.noise))
+    exact, df = rss <= noise, n - rank
+    variance = where(exact, 0, rss) / df
     covariance, notes = fit.bread.scaled(variance), _notes(data, exact)
-    f: Floats = fit.ess / (fit.rank - frame.intercept) / variance
+    f = ess / (rank - frame.intercept) / variance
     if se:
-        covariance, df, f = _sandwich(data, se, notes, refusals)
+        covariance, *tested = _sandwich(data, se, notes, refusals)
+        df, f = map(single, tested)
 
-    errors = np.where(np.isnan(fit.coefficients) | exact[:, None], np.nan, covariance.se)
-    columns = {"term": data.design.names, **wald(fit.coefficients, errors, df[:, None], ci, alternative)}
+    errors = np.where(np.isnan(fit.coefficients) | column(exact), np.nan, covariance.se)
+    columns = {"term": data.design.names, **wald(fit.coefficients, errors, column(df), ci, alternative)}
     if standardize:
         columns["standardized"] = _standardized(data)
+    summary = _foot(rss, ess, n, rank, frame.intercept, variance, where(exact, np.nan, f), df)
     tables = [
-        Table("estimates", columns, "Coefficients", shown=tuple(name for name in columns if name != "df")),
-        _fit_table(data, variance, np.where(exact, np.nan, f), df, "Wald F" if se else "F"),
+        Table("estimates", columns, "Coefficients", shown=tuple([name for name in columns if name != "df"])),
+        _fit_table(summary, frame.intercept, "Wald F" if se else "F"),
     ]
-    model = _model(data, covariance[0], float(df[0]), float(variance[0])) if frame.width == 1 else None
+    model = _model(data, covariance[0], float(df), float(variance)) if frame.width == 1 else None
     if model and frame.batches is None:
-        tables.insert(0, residual_quantiles(model.residuals, frame, noise=np.inf if exact[0] else 0))
+        tables.insert(0, residual_quantiles(model, noise=np.inf if exact else 0))
     resampler = partial(resampled_fits.resampler, model) if model else None
     return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
 
@@ -117,13 +118,12 @@ def _r_squared(rss: Floats, ess: Floats, n: Floats, rank: Floats, intercept: boo
     return {"r_squared": ess / (rss + ess), "adj_r_squared": 1 - rss / (rss + ess) * (n - intercept) / (n - rank)}
 
 
-@elementwise
 def _foot(
     rss: Floats, ess: Floats, n: Floats, rank: Floats, intercept: bool, variance: Floats, f: Floats, df: Floats
 ) -> dict[str, Floats]:
     slopes, shares = rank - intercept, _r_squared(rss, ess, n, rank, intercept)
     return {
-        "sigma": np.sqrt(variance),
+        "sigma": variance**0.5,
         "df_residual": n - rank,
         **{name: where(slopes > 0, share, np.nan) for name, share in shares.items()},
         "statistic": f,
@@ -133,23 +133,22 @@ def _foot(
     }
 
 
-def _fit_table(data: LinearFit, variance: Floats, f: Floats, df: Floats, symbol: str) -> Table:
+def _fit_table(summary: dict[str, Floats], intercept: bool, symbol: str) -> Table:
     """As the foot of R's `summary(lm())`."""
-    summary = _foot(data.fit.rss, data.fit.ess, data.n, data.fit.rank, data.frame.intercept, variance, f, df)
     lines = (
         "Residual standard error: {sigma} on {df_residual} degrees of freedom",
-        f"Multiple R-squared{' (uncentred)' * (not data.frame.intercept)}: "
-        "{r_squared},  Adjusted R-squared: {adj_r_squared}",
+        f"Multiple R-squared{' (uncentred)' * (not intercept)}: {{r_squared}},  Adjusted R-squared: {{adj_r_squared}}",
         symbol + "-statistic: {statistic} on {df} and {df2} DF,  p-value: {p}",
     )
-    return Table("fit", {name: column[:, None] for name, column in summary.items()}, "Fit", "F", lines=lines)
+    return Table("fit", {name: column(each) for name, each in summary.items()}, "Fit", "F", lines=lines)
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:
-    return check_size(data.frame, data.n, data.fit.rank, data.fit.sums.centred[:, -1, -1] <= data.fit.noise)
+    constant = single(data.fit.sums.centred[:, -1, -1]) <= single(data.fit.noise)
+    return check_size(data.frame, single(data.n), single(data.fit.rank), constant)
 
 
-def check_size(frame: Frame, n: Floats, rank: Floats | int, constant: Mask) -> list[Refusal]:
+def check_size(frame: Frame, n: Floats, rank: Floats | int, constant: Mask | np.bool_) -> list[Refusal]:
     assert frame.response
     return refuse(
         (n <= rank, *wording.TOO_FEW_ROWS),
@@ -159,9 +158,9 @@ def check_size(frame: Frame, n: Floats, rank: Floats | int, constant: Mask) -> l
 
 
 def _notes(data: LinearFit, exact: Mask) -> list[str | Note]:
-    notes: list[str | Note] = [Note(exact, wording.EXACT_FIT)]
+    notes: list[str | Note] = [Note(np.atleast_1d(exact), wording.EXACT_FIT)] if somewhere(exact) else []
     aliased = np.isnan(data.fit.coefficients)
-    for pattern in np.unique(aliased, axis=0) if np.count_nonzero(aliased) else ():
+    for pattern in np.unique(aliased, axis=0) if somewhere(aliased) else ():
         if names := [name for name, out in zip(data.design.names, pattern, strict=True) if out]:
             notes.append(Note((aliased == pattern).all(axis=1), aliased_note(names)))
     return notes
@@ -225,14 +224,20 @@ def _log_weights(batch: Frame) -> float:
     return float((np.log(batch.weights) * (1 if batch.counts is None else batch.counts)).sum())
 
 
-def residual_quantiles(residuals: Floats, frame: Frame, noise: float = 0) -> Table:
-    """They are sorted when the table is read. Those within `noise` of 0 are 0."""
-    title = "Residuals"
+def residual_quantiles(model: Model, noise: float = 0) -> Table:
+    """They are put in order when the table is read. Those within `noise` of 0 are 0."""
+    frame, title = model.frame, "Residuals"
+    residuals = model.design.matrix.times(-model.coefficients, onto=less_offset(frame))
     if frame.weights is not None:
         residuals, title = residuals * np.sqrt(frame.weights), "Weighted residuals"
     return Table("residuals", Deferred(_five_numbers, residuals, frame.counts, noise), title=title, headers=_FIVE)
 
 
 def _five_numbers(values: Floats, counts: Floats | None, noise: float) -> dict[str, float]:
-    found = sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts).quantile(np.arange(5) / 4)[0].tolist()
+    if counts is None:
+        found = quantiles(values, 0, 0.25, 0.5, 0.75, 1)
+    else:
+        found = (
+            sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts).quantile(np.arange(5) / 4)[0].tolist()
+        )
     return {name: 0.0 if abs(value) <= noise else value for name, value in zip(_FIVE, found, strict=True)}

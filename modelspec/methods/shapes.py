@@ -11,6 +11,7 @@ from modelspec.errors import SpecError, listing
 from modelspec.methods.declare import Shape
 from modelspec.numerics.moments import Moments, moments
 from modelspec.numerics.order import Sorted, sort_within
+from modelspec.numerics.scalars import somewhere
 from modelspec.values import frozen
 
 
@@ -97,8 +98,9 @@ class Regression(Shape):
 
 def too_few(groups: Grouped, n: Floats, least: int, what: str = "values") -> list[tuple[np.ndarray, str, str]]:
     """Checks for `refuse`: each group has at least so many values."""
-    if not np.count_nonzero(n < least):
+    if not somewhere(n < least):
         return []
+    n = np.atleast_2d(n)
     names = [f"Group {level!r} of `{groups.factor}`" for level in groups.levels] if groups.factor else ["The sample"]
     mend = "Keep more rows, or merge groups." if groups.factor else "Keep more rows."
     checks = [(n[:, g] == 0, f"{name} has no rows.", mend) for g, name in enumerate(names)]

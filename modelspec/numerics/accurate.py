@@ -18,7 +18,7 @@ def dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
     product = a * b
     error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
-    # Adding and taking away a large power of two leaves leading parts on a grid coarse enough to sum exactly.
-    grid = np.ldexp(4.0, np.frexp(np.add.reduce(np.abs(product), axis, keepdims=True))[1])
+    # Adding and taking away a large number leaves leading parts on a grid coarse enough to sum exactly.
+    grid = 4 * np.add.reduce(np.abs(product), axis, keepdims=True)
     leading = (product + grid) - grid
     return np.add.reduce(leading, axis), np.add.reduce((product - leading) + error, axis)

@@ -20,7 +20,8 @@ from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
 from modelspec.values import frozen
 
-_SMALL = 20_000  # numbers in a matrix whose refinement costs nothing to speak of
+_SMALL = 20_000  # numbers in a matrix whose QR and refinement cost little
+_TINY = 5_000  # numbers, in which even a well-conditioned fit is refined
 _WIDE = 24  # columns, past which a QR is worth sparing
 ALIASED = 1e-9  # the smallest pivot of NIST's Filip, which must be kept, is 5e-8
 
@@ -48,7 +49,8 @@ class Problem:
         return Problem(self.matrix.take(rows), self.y[rows], None if self.weights is None else self.weights[rows])
 
 
-Reduce = Callable[[Callable[[Problem], Any]], Any]  # summarises every batch and adds the summaries
+Summarise = Callable[[Problem], Any]
+Reduce = Callable[[Summarise], Any]  # summarises every batch and adds the summaries
 
 
 @frozen
@@ -87,32 +89,35 @@ def least_squares(
     which columns can be estimated need not be `polished`.
     """
     intercept, whole = problem.matrix.intercept, reduce or (lambda summarise: summarise(problem))
-    small = reduce is None and problem.stratum is None and problem.matrix.rows * problem.matrix.width < _SMALL
+    size = problem.matrix.rows * problem.matrix.width if reduce is None and problem.stratum is None else _SMALL
     sums: Products = whole(lambda b: products(b.matrix.beside(b.y), b.weights, b.stratum, b.strata))
     fit, inflation = _from_products(sums, intercept)
     if len(inflation) == 1 and not inflation[0] < 1e5 and problem.matrix.width > _WIDE:
         fit, inflation = _without_exact_aliases(sums, intercept, whole) or (fit, inflation)
-    unsafe = ~(inflation < (1e2 if small else 1e5))
-    for s in ((unsafe | small) if hopeless is None else (unsafe | small) & ~hopeless).nonzero()[0].tolist():
-        rows = partial(_within, whole, s)
+    unsafe = ~(inflation < (1e2 if size < _SMALL else 1e5))
+    for s in [0] if size < _TINY else (unsafe if hopeless is None else unsafe & ~hopeless).nonzero()[0].tolist():
+        rows = whole if problem.stratum is None else partial(_within, whole, s)
         if unsafe[s]:
             inflation[s] = _from_qr(fit, s, rows, intercept)
-        if polished and (small or inflation[s] > 1e10):
+        if polished and (size < _SMALL or inflation[s] > 1e10):
             _refine(fit, s, rows, steps=1 if inflation[s] < 1e5 else 4)
     return fit
 
 
-def _within(reduce: Reduce, stratum: int, summarise: Callable[[Problem], Any]) -> Any:
+def _within(reduce: Reduce, stratum: int, summarise: Summarise) -> Any:
     return reduce(lambda batch: summarise(batch.only(stratum)))
 
 
 def _scaled(sums: Products, intercept: bool, leave: Mask | None = None) -> tuple[Floats, Floats, Floats]:
     """The cross-products; each predictor's scale, 0 if it is constant or left out; and their correlations."""
-    raw = sums.weight[:, None, None] * sums.mean[:, :, None] * sums.mean[:, None, :]
-    gram = sums.centred if intercept else sums.centred + raw
-    squares = gram.diagonal(axis1=1, axis2=2)
-    varies = squares[:, :-1] > NOISE**2 * raw.diagonal(axis1=1, axis2=2)[:, :-1]
-    scale = (varies if leave is None else varies & ~leave) / np.sqrt(np.where(varies, squares[:, :-1], 1))
+    gram, weighted = sums.centred, sums.weight[:, None] * sums.mean
+    if not intercept:
+        gram = gram + weighted[:, :, None] * sums.mean[:, None, :]
+    squares = gram.diagonal(0, 1, 2)[:, :-1]
+    varies = squares > (NOISE**2 * weighted * sums.mean)[:, :-1]
+    scale = 1 / np.sqrt(np.where(varies if leave is None else varies & ~leave, squares, np.inf))
+    if scale.shape[1] == 1:
+        return gram, scale, np.ones((len(gram), 1, 1))
     unit = gram[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
     np.einsum("sii->si", unit)[:] = 1
     return gram, scale, unit
@@ -140,9 +145,8 @@ def _without_exact_aliases(sums: Products, intercept: bool, reduce: Reduce) -> t
 def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -> tuple[Fit, Floats]:
     """Cholesky's solution, and by what factor it may have inflated rounding errors."""
     gram, scale, unit = _scaled(sums, intercept, leave)
-    squares, varies = gram.diagonal(axis1=1, axis2=2), scale > 0
+    squares, varies, singular = gram[:, -1, -1], scale > 0, None
     try:
-        singular = np.zeros(len(unit), dtype=bool)
         inverse = np.linalg.inv(np.linalg.cholesky(unit)).mT if unit.shape[1] > 1 else unit
     except np.linalg.LinAlgError:  # one singular stratum fails the whole stack
         singular = np.linalg.eigvalsh(unit)[:, 0] < 1e-9 if len(unit) > 1 else np.ones(1, dtype=bool)
@@ -150,13 +154,14 @@ def _from_products(sums: Products, intercept: bool, leave: Mask | None = None) -
         inverse = np.linalg.inv(np.linalg.cholesky(np.where(singular[:, None, None], identity, unit))).mT
     root = scale[:, :, None] * inverse
     effects = (gram[:, -1:, :-1] @ root)[:, 0]
-    slopes = (root @ effects[:, :, None])[:, :, 0]
+    slopes = np.vecdot(root, effects[:, None])
     ess = np.vecdot(effects, effects)
-    rss = np.maximum(squares[:, -1] - ess, 0)
-    inflation = squares[:, -1] / np.maximum(rss, 1e-300)
+    rss = np.maximum(squares - ess, 0)
+    inflation = squares / np.maximum(rss, 1e-300)
     if unit.shape[1] > 1:
         inflation = np.maximum(np.vecdot(inverse, inverse).max(axis=1), inflation)
-    inflation[singular] = np.inf
+    if singular is not None:
+        inflation[singular] = np.inf
 
     first, width = int(intercept), varies.shape[1] + intercept
     coefficients, centre = np.empty((len(unit), width)), np.zeros((len(unit), width))
@@ -221,19 +226,21 @@ def _from_qr(fit: Fit, s: int, reduce: Reduce, intercept: bool) -> float:
 
 
 def _refine(fit: Fit, s: int, reduce: Reduce, steps: int) -> None:
-    bread = fit.bread[s]
+    b, root, centre = fit.coefficients[s], fit.bread.root[s], fit.bread.centre[s]
     for _ in range(steps):
-        b = fit.coefficients[s]
-        found = reduce(partial(_gradient, b=np.where(np.isnan(b), 0, b)))
-        effects = bread.project(found[None, :-1])[0]
-        fit.coefficients[s] += bread.factor.dot(effects)
+        found = reduce(partial(_gradient, b=b.tolist()))
+        effects = (found[:-1] - found[0] * centre).dot(root)
+        step = root.dot(effects)
+        step[0] -= centre.dot(step)
+        b += step
         fit.rss[s] = max(found[-1] - effects.dot(effects), 0)
 
 
-def _gradient(batch: Problem, b: Floats) -> Floats:
+def _gradient(batch: Problem, b: list[float]) -> Floats:
     """X' W r and, last, r' W r."""
-    matrix, signed = batch.matrix.beside(batch.y), np.array([*-b, 1.0])[:, None]
-    leading, rest = np.zeros(matrix.width), np.zeros(matrix.width)
+    matrix, signed = batch.matrix.beside(batch.y), np.array([*[[-each if each == each else 0.0] for each in b], [1.0]])
+    leading: Any = 0
+    rest: Any = 0
     for rows in matrix.blocks():
         block = matrix.dense(rows).T
         high, low = accurate.dot(block, signed, axis=0)
@@ -243,8 +250,8 @@ def _gradient(batch: Problem, b: Floats) -> Floats:
             residual, low = residual * batch.weights[rows], low * batch.weights[rows]
         high, small = accurate.dot(block, residual, axis=1)
         leading += high
-        rest += small + block @ low
-    return leading + rest
+        rest += small + block.dot(low)
+    return leading + rest  # type: ignore[no-any-return]
 
 
 def independent_columns(matrix: Matrix) -> Mask:

@@ -42,6 +42,8 @@ class Matrix:
 
     def take(self, rows: Ints | slice) -> "Matrix":
         size = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+        if isinstance(rows, slice) and size == self.rows and (rows.step or 1) > 0:
+            return self
         return Matrix(size, self.intercept, tuple(part[rows] for part in self.parts))
 
     def beside(self, column: Floats) -> "Matrix":
@@ -67,21 +69,28 @@ class Matrix:
         """Stretches of rows to work through one at a time."""
         width = width or self.width
         step = max(_BLOCK // max(width, 1), 2 * width)
-        return [slice(start, start + step) for start in range(0, max(self.rows, 1), step)]
+        return [slice(0, step)] if self.rows <= step else [slice(at, at + step) for at in range(0, self.rows, step)]
 
-    def times(self, coefficients: Floats, centre: Floats | None = None) -> Floats:
-        """(X - centre) b, with a coefficient that is not estimated (NaN) taken as 0."""
+    def times(self, coefficients: Floats, centre: Floats | None = None, onto: Floats | None = None) -> Floats:
+        """(X - centre) b, with a coefficient that is not estimated (NaN) taken as 0; added to `onto`, if given."""
         b = np.where(np.isnan(coefficients), 0, coefficients)
-        product = np.full(self.rows, b[0] if self.intercept else 0.0)
-        for part, place in zip(self.parts, self.places, strict=True):
-            if isinstance(part, Coded):
-                coding = part.coding if centre is None else part.coding - centre[place]
-                product += (coding @ b[place]).take(part.codes)
+        product, constant = np.empty(self.rows), b.item(0) if self.intercept else 0.0
+        effects = [
+            (part.coding if centre is None else part.coding - centre[place]) @ b[place]
+            if isinstance(part, Coded)
+            else b[place.start]
+            for part, place in zip(self.parts, self.places, strict=True)
+        ]
         for rows in self.blocks(3):
             block = product[rows]
-            for part, place in zip(self.parts, self.places, strict=True):
-                if not isinstance(part, Coded):
-                    block += b[place.start] * (part[rows] if centre is None else part[rows] - centre[place.start])
+            block.fill(constant)
+            for part, place, effect in zip(self.parts, self.places, effects, strict=True):
+                if isinstance(part, Coded):
+                    block += effect.take(part.codes[rows])
+                else:
+                    block += effect * (part[rows] if centre is None else part[rows] - centre[place.start])
+            if onto is not None:
+                block += onto[rows]
         return product
 
 

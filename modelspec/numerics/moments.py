@@ -10,7 +10,9 @@ from modelspec.values import frozen
 
 NOISE = 1e-14  # a spread this small beside the values is rounding, not data
 _BLOCK = 32_768  # values at a time, which stay in the processor's cache
+_SERIAL = 10_000  # values, of which BLAS takes a dot product in one thread
 _FEW = 1000  # values, for which a plain `bincount` is quickest
+_ONES = np.ones(_FEW)
 
 
 @frozen
@@ -41,6 +43,12 @@ class Moments:
         """Cells whose values differ by rounding noise at most."""
         return self.squares <= self.n * (NOISE * self.rough) ** 2
 
+    def scalars(self) -> "Moments":
+        """Of a single cell, the same as NumPy's scalars, on which formulas run several times as fast."""
+        if self.n.size != 1:
+            return self
+        return Moments(self.n[0, 0], self.rough[0, 0], self.residue[0, 0], self.squares[0, 0])
+
     def __add__(self, other: "Moments") -> "Moments":
         n = self.n + other.n
         share = other.n / np.maximum(n, 1e-300)
@@ -51,7 +59,15 @@ class Moments:
 
 def inner(a: Floats, b: Floats) -> Any:
     """A dot product. For a long one BLAS would wake its threads, which gain little and then spin, slowing all else."""
-    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i->", a, b)
+    if len(a) <= _SERIAL:
+        return a.dot(b)
+    rest = len(a) % _SERIAL
+    return a[:rest].dot(b[:rest]) + np.vecdot(a[rest:].reshape(-1, _SERIAL), b[rest:].reshape(-1, _SERIAL)).sum()
+
+
+def total(values: Floats) -> float:
+    """Of few values, a product takes a third of the time of a sum."""
+    return float(values.dot(_ONES[: len(values)]) if len(values) <= _FEW else np.add.reduce(values))
 
 
 def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
@@ -78,9 +94,9 @@ def is_constant(values: Floats) -> bool:
 
 def two_passes(values: Floats, cells: Any = None, size: int = 1, counts: Floats | None = None) -> tuple[Any, ...]:
     """The fields of `Moments` for so many cells. Those of one cell are floats."""
-    total, n = _sums(values, None, cells, size, counts)
+    summed, n = _sums(values, None, cells, size, counts)
     divisor = n + (n == 0)
-    rough = total / divisor
+    rough = summed / divisor
     lost, squares = _sums(values, rough, cells, size, counts)
     residue = lost / divisor
     return n, rough, residue, abs(squares - lost * residue)
@@ -98,7 +114,7 @@ def _sums(values: Floats, centres: Any, cells: Ints, size: int, counts: Floats |
         if counts is not None:
             first, second = first * counts[rows], counts[rows] if second is None else second * counts[rows]
         if size == 1:
-            sums += complex(np.add.reduce(first), len(first) if second is None else np.add.reduce(second))
+            sums += complex(total(first), len(first) if second is None else total(second))
         elif len(values) <= _FEW:
             return np.bincount(cells, first, size), np.bincount(cells, second, size)
         elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter

@@ -6,27 +6,30 @@ import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.numerics.scalars import somewhere, where
 from modelspec.numerics.tails import tail
 
-_BOTH = np.array([1.0, -1.0])
 _HUGE = 1e7  # a noncentrality of F past which the series is slow, and the first guess is as good
 
 
-def t_noncentralities(t: Floats, df: Floats, level: float) -> Floats:
-    """The two noncentralities, along the last axis, under which t is just in each tail."""
+def t_noncentralities(t: Floats, df: Floats, level: float) -> list[Floats]:
+    """The two noncentralities under which t is just in each tail."""
     share = tail(level, "two_sided")
-    z = special.ndtri(share) * _BOTH
-    many = not np.count_nonzero(df < 30)
-    guess, slope = _by_cumulants(t, df, z) if many else _by_quantiles(t, df, z, share)
-    # The probit of the tail is nearly linear in the noncentrality, so the secant method needs few steps.
+    z, few = special.ndtri(share), somewhere(df < 30)
+    return [_noncentrality(t, df, z, share, few), _noncentrality(t, df, -z, share, few)]
+
+
+def _noncentrality(t: Floats, df: Floats, z: float, share: float, few: bool) -> Floats:
+    """The probit of the tail is nearly linear in the noncentrality, so the secant method needs few steps."""
+    guess, slope = _by_quantiles(t, df, z, share) if few else _by_cumulants(t, df, z)
     before = missed = None
     for _ in range(30):
         miss = special.ndtri(special.nctdtr(df, guess, t)) + z
-        miss[~np.isfinite(miss)] = 0
+        miss = where(abs(miss) < np.inf, miss, 0)
         if before is not None:
-            slope = np.where((miss == missed) | (miss == 0), slope, (miss - missed) / (guess - before + 1e-300))
+            slope = where((miss == missed) | (miss == 0), slope, (miss - missed) / (guess - before + 1e-300))
         before, missed, guess = guess, miss, guess - miss / slope
-        if not np.count_nonzero(np.abs(miss) > 1e-5):
+        if not somewhere(abs(miss) > 1e-5):
             break
     return guess
 
@@ -35,16 +38,16 @@ def t_noncentralities(t: Floats, df: Floats, level: float) -> Floats:
 # comes with the slope of the tail's probit there.
 
 
-def _by_cumulants(t: Floats, df: Floats, z: Floats) -> tuple[Floats, Floats]:
+def _by_cumulants(t: Floats, df: Floats, z: float) -> tuple[Floats, Floats]:
     """Cornish and Fisher's expansion, so close at many df that one step mostly settles it."""
     small = 0.25 / df
     mean = 1 - small + small * small / 2
     variance = 1 + t * t * (1 - mean * mean)
-    sd, lean = np.sqrt(variance), t**3 * (small * small / 1.5) / variance
+    sd, lean = variance**0.5, t**3 * (small * small / 1.5) / variance
     return t * mean + sd * z + lean * (z * z - 1), -1 / (sd + 2 * lean * z)
 
 
-def _by_quantiles(t: Floats, df: Floats, z: Floats, share: float) -> tuple[Floats, Floats]:
+def _by_quantiles(t: Floats, df: Floats, z: float, share: float) -> tuple[Floats, Floats]:
     """Joins the spread of Z to that of S, whose quantiles are Wilson and Hilferty's."""
     middle = 1 - 2 / (9 * df)
     sd = np.maximum(np.maximum(middle + np.copysign(1, t) * z * np.sqrt(1 - middle), 0) ** 1.5, share ** (1 / df) / 2)

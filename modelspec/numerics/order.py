@@ -158,15 +158,35 @@ def _without_ends(winsorized_mean: Any, n: Any, cut: Any, low: Any, high: Any) -
 
 
 def median(values: Floats) -> float:
-    return quantiles(values, 0.5)[0]
+    return quantiles(values.copy(), 0.5)[0]
 
 
-def quantiles(values: Floats, *shares: float) -> list[float]:
-    """`np.quantile` of a vector without gaps, in a tenth of its time on a hundred values."""
-    ascending, found = values.copy(), []
-    ascending.sort()
-    for share in shares:
-        place = share * (len(values) - 1)
-        below, above = ascending.item(floor(place)), ascending.item(ceil(place))
+def quantiles(scratch: Floats, *shares: float) -> list[float]:
+    """`np.quantile` of a vector without gaps, in a fraction of its time. It reorders the vector."""
+    places, found = [share * (len(scratch) - 1) for share in shares], []
+    _put_in_place(scratch, places)
+    for place in places:
+        below, above = scratch.item(floor(place)), scratch.item(ceil(place))
         found.append(below + place % 1 * (above - below))
     return found
+
+
+def _put_in_place(values: Floats, places: list[float]) -> None:
+    """As if sorted, on either side of these places. NumPy's fast partition takes one place at a time."""
+    if len(values) < 20_000:
+        values.sort()
+        return
+
+    def split(part: Floats, ranks: list[int]) -> None:
+        if not ranks:
+            return
+        rank = min(ranks, key=lambda each: abs(2 * each - len(part)))
+        if rank in (0, len(part) - 1):
+            extreme = int(part.argmax() if rank else part.argmin())
+            part[[rank, extreme]] = part[[extreme, rank]]
+        else:
+            part.partition(rank)
+        split(part[:rank], [each for each in ranks if each < rank])
+        split(part[rank + 1 :], [each - rank - 1 for each in ranks if each > rank])
+
+    split(values, [rank for place in places for rank in (floor(place), ceil(place))])

@@ -7,7 +7,7 @@ import numpy as np
 from modelspec import limits
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.matrix import Coded, Matrix
-from modelspec.numerics.moments import adder
+from modelspec.numerics.moments import adder, total
 from modelspec.numerics.order import rows_by_cell
 from modelspec.values import frozen
 
@@ -29,10 +29,10 @@ class Products:
 
 
 def products(matrix: Matrix, weights: Floats | None = None, stratum: Ints | None = None, strata: int = 1) -> Products:
-    matrix = Matrix(matrix.rows, False, matrix.parts)
     limits.check_memory(48 * strata * matrix.width**2)
     if stratum is None:
         return _whole(matrix, weights)
+    matrix = Matrix(matrix.rows, False, matrix.parts)
     # A pass over all rows for each pair of columns, or a call for each stratum: whichever is less work.
     if matrix.width**2 * matrix.rows < 100_000 * strata:
         return _by_segment(matrix, weights, stratum, strata)
@@ -44,31 +44,31 @@ def products(matrix: Matrix, weights: Floats | None = None, stratum: Ints | None
 def _by_segment(matrix: Matrix, weights: Floats | None, stratum: Ints, strata: int) -> Products:
     add = adder(stratum, strata)
 
-    def total(terms: Floats) -> Floats:
+    def by_stratum(terms: Floats) -> Floats:
         return add(terms if weights is None else terms * weights)  # type: ignore[no-any-return]
 
     columns, weight = matrix.dense().T, np.bincount(stratum, weights, strata).astype(float)
-    mean = np.array([total(column) for column in columns]) / np.maximum(weight, 1e-300)
+    mean = np.array([by_stratum(column) for column in columns]) / np.maximum(weight, 1e-300)
     for column, centre in zip(columns, mean, strict=True):
         column -= centre.take(stratum)
     centred, scratch = np.empty((strata, len(columns), len(columns))), np.empty(matrix.rows)
     for i, j in combinations_with_replacement(range(len(columns)), 2):
-        centred[:, i, j] = centred[:, j, i] = total(np.multiply(columns[i], columns[j], out=scratch))
+        centred[:, i, j] = centred[:, j, i] = by_stratum(np.multiply(columns[i], columns[j], out=scratch))
     return Products(weight, mean.T, centred)
 
 
 def _whole(matrix: Matrix, weights: Floats | None) -> Products:
     """Numbers are multiplied in blocks, shifted to near their means. Factors are summed by level, never expanded."""
+    matrix = matrix if matrix.intercept else Matrix(matrix.rows, True, matrix.parts)  # its products are the sums
     placed = list(zip(matrix.parts, matrix.places, strict=True))
     coded = [(part, place) for part, place in placed if isinstance(part, Coded)]
-    numbers = Matrix(matrix.rows, True, tuple(part for part, _ in placed if not isinstance(part, Coded)))
-    shift = numbers.dense(slice(None, None, matrix.rows // 256 + 1)).sum(axis=0)
-    shift /= max(shift[0], 1)
-    shift[0] = 0
+    plain = [part for part in matrix.parts if not isinstance(part, Coded)]
+    numbers, step = Matrix(matrix.rows, True, tuple(plain)) if coded else matrix, matrix.rows // 256 + 1
+    shift = np.array([0, *[total(some := part[::step]) / max(len(some), 1) for part in plain]], dtype=float)
 
     gram = np.zeros((numbers.width, numbers.width))
     by_level = [np.zeros((numbers.width, len(part.coding))) for part, _ in coded]
-    for rows in numbers.blocks():
+    for rows in numbers.blocks(max(numbers.width, 10)):  # a longer dot product would wake the threads of BLAS
         block = numbers.dense(rows, shift).T
         weighted = block if weights is None else block * weights[rows]
         thin = len(block) <= 4 and block.shape[1] > 500  # where BLAS is slow to multiply matrices
@@ -78,11 +78,10 @@ def _whole(matrix: Matrix, weights: Floats | None) -> Products:
 
     if not coded:
         return _centred(gram, shift)
-    # With a column of ones in front, whose products are the sums.
-    full, origin = np.empty((matrix.width + 1,) * 2), np.zeros(matrix.width + 1)
-    at = np.array([0, *(place.stop for part, place in placed if not isinstance(part, Coded))])
+    full, origin = np.empty((matrix.width,) * 2), np.zeros(matrix.width)
+    at = np.array([0, *(place.start for part, place in placed if not isinstance(part, Coded))])
     full[at[:, None], at], origin[at] = gram, shift
-    columns = [slice(place.start + 1, place.stop + 1) for _, place in coded]
+    columns = [place for _, place in coded]
     for (part, _), place, sums in zip(coded, columns, by_level, strict=True):
         full[at, place] = sums @ part.coding
         full[place, at] = full[at, place].T

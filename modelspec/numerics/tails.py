@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.numerics.scalars import somewhere
 
 Side = Literal["two_sided", "less", "greater"]
 
@@ -50,7 +51,7 @@ def t_critical(df: Any, level: float, side: Side = "two_sided") -> Any:
 
 
 def f_p(statistic: Any, df: Any, df2: Any) -> Any:
-    if not np.count_nonzero(infinite := np.isinf(df2)):
+    if not somewhere(infinite := np.isinf(df2)):
         return special.fdtrc(df, df2, statistic)
     finite = special.fdtrc(df, np.where(infinite, 1, df2), statistic)
     return np.where(infinite, special.chdtrc(df, df * statistic), finite)

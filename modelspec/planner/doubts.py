@@ -9,7 +9,7 @@ from math import prod, sqrt
 
 import numpy as np
 
-from modelspec.arrays import Floats, Mask, Rows
+from modelspec.arrays import Floats, Ints, Mask
 from modelspec.data.columns import cross
 from modelspec.design.frame import Frame, Kind
 from modelspec.methods.findings import Findings
@@ -19,7 +19,17 @@ from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.moments import NOISE
 from modelspec.numerics.order import sort_within, winsorize
 from modelspec.planner.plan import Plan
-from modelspec.planner.symptoms import centred, fan_evidence, fanning, far_out, is_lopsided, rank_scores, shape, tamed
+from modelspec.planner.symptoms import (
+    centred,
+    correlation,
+    fan_evidence,
+    fanning,
+    far_out,
+    is_lopsided,
+    rank_scores,
+    shape,
+    tamed,
+)
 from modelspec.render.numbers import number
 
 _LEAST, _MOST = 8, 4096  # rows that are judged
@@ -51,7 +61,7 @@ def doubts(plan: Plan, frame: Frame, findings: Findings) -> list[str]:
     n = frame.size if frame.counts is None else int(frame.counts.sum())
     if n < _LEAST or frame.batches or frame.stratum is not None:
         return []
-    rows: Rows = slice(None, None, -(-n // _MOST))
+    rows: Ints | slice = slice(None, None, -(-n // _MOST))
     if frame.counts is not None:
         rows = frame.counts.cumsum().searchsorted(np.arange(0, n, -(-n // _MOST)), "right")
     if method_name == "pearson" or method_name in _RESISTANT_CORRELATIONS:
@@ -81,7 +91,7 @@ def _some(far: Mask, n: int, noun: str) -> str:
     return f"One outlying {noun}" if far.sum() == 1 else f"{far.sum():,} outlying {noun}s"
 
 
-def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Rows, n: int) -> list[str]:
+def _of_means(plan: Plan, frame: Frame, findings: Findings, rows: Ints | slice, n: int) -> list[str]:
     y, factors, cells, width = frame.y[rows], frame.predictors, None, 1
     if len(factors) == 1:
         cells, width = factors[0].codes[rows], len(factors[0].levels)
@@ -150,7 +160,7 @@ def _variance_within(findings: Findings, n: int) -> float:
     return float(np.nansum((groups.columns["n"] - 1) * groups.columns["sd"] ** 2)) / n
 
 
-def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
+def _of_correlation(plan: Plan, frame: Frame, rows: Ints | slice, n: int) -> list[str]:
     if (
         len(frame.predictors) != 2
         or "given" in frame.extras
@@ -166,7 +176,7 @@ def _of_correlation(plan: Plan, frame: Frame, rows: Rows, n: int) -> list[str]:
         return []
     r = float(x.dot(y)) / len(x) / sqrt(xx) / sqrt(yy)
     if (odd_x or odd_y) and (far := far_out(x) | far_out(y)).any():
-        rest = np.corrcoef(x[~far], y[~far])[0, 1]
+        rest = correlation(x[~far], y[~far])
         if abs(r - rest) > 0.15 and abs(np.arctanh(r) - np.arctanh(rest)) > 2 / sqrt(len(x) - 3):
             said = f"{_some(far, n, 'point')} can sway this result: the correlation of the rest is {rest:.2f}."
             return [f"{said} {_try(plan, 'robust=trim(0.2)')}"]
@@ -230,7 +240,7 @@ def _either_fans(frame: Frame, x: Floats, y: Floats, r: float, fans: Callable[..
     return ""
 
 
-def _of_huber(plan: Plan, model: Model | None, rows: Rows) -> list[str]:
+def _of_huber(plan: Plan, model: Model | None, rows: Ints | slice) -> list[str]:
     if model is None or plan.arguments["se"] or plan.resampling or not model.dispersion > 0:
         return []
     reach, fitted = 3 * sqrt(model.dispersion), centred(model.fitted[rows], None, 1)
@@ -257,7 +267,7 @@ def _of_resampled_rows(plan: Plan, n: float, option: str) -> list[str]:
     return [f"With so few rows, these intervals tend to be too short. {_try(plan, option, ('se', 'variance', *_SAME))}"]
 
 
-def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
+def _of_shift(plan: Plan, frame: Frame, rows: Ints | slice) -> list[str]:
     groups = sort_within(frame.y[rows], frame.predictors[0].codes[rows], (1, 2))
     ranges = (groups.quantile(0.75) - groups.quantile(0.25))[0]
     # On normal data the log of an interquartile range has the variance 1.36 / n.
@@ -271,7 +281,7 @@ def _of_shift(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
     ]
 
 
-def _of_trimmed(plan: Plan, frame: Frame, rows: Rows) -> list[str]:
+def _of_trimmed(plan: Plan, frame: Frame, rows: Ints | slice) -> list[str]:
     """Where a cut falls among ties, the Winsorized variance jumps from one sample to the next."""
     if plan.resampling or not plan.arguments["trim"] or frame.response is None:
         return []
@@ -296,13 +306,14 @@ def _seems_untied(y: Floats) -> bool:
     return len(set(some)) == len(some)
 
 
-def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[str]:
+def _of_regression(plan: Plan, model: Model | None, rows: Ints | slice, n: int) -> list[str]:
     if model is None or not model.dispersion > 0 or model.df < max(n / 2, _LEAST - 2):
         return []
     frame = model.frame
     if "weights" in frame.extras or frame.response is None or frame.response.kind is not Kind.NUMERIC:
         return []
-    residuals, fitted = model.residuals[rows], centred(model.fitted[rows], None, 1)
+    fitted = model.fitted_at(rows)
+    residuals, fitted = model.y[rows] - fitted, centred(fitted, None, 1)
     squares = residuals * residuals
     variance, _, odd = shape(residuals, squares)
     spread, _, remote = shape(fitted, fitted * fitted)
@@ -331,7 +342,7 @@ def _of_regression(plan: Plan, model: Model | None, rows: Rows, n: int) -> list[
 
 def _is_pulled(fitted: Floats, residuals: Floats) -> bool:
     """Whether the residuals of the rows that are not remote still clearly follow the fitted values."""
-    r = np.corrcoef(fitted, residuals)[0, 1]
+    r = correlation(fitted, residuals)
     return bool(abs(r) > 0.2 and abs(np.arctanh(r)) * sqrt(max(len(fitted) - 3, 0)) > 3)
 
 

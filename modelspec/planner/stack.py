@@ -1,7 +1,7 @@
 """`| strata`: run one analysis within each stratum, stack the tables, and test whether the estimates differ."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.progress import progress
 from modelspec.results.blocks import Output, Strata, Table
 from modelspec.values import changed, frozen
+
+_LABELS = (list, tuple)
 
 
 @frozen
@@ -49,26 +51,27 @@ def flatten(table: Table, strata: int = 1) -> Table:
 
 
 def _flat_columns(table: Table, strata: int) -> dict[str, Any]:
-    rows = _rows(table)
+    rows = _rows(table.columns.values())
     size = strata * rows
     columns: dict[str, Any] = {}
     for name, column in table.columns.items():
         if type(column) is np.ndarray and column.size == size:
             columns[name] = column.ravel()
-        elif isinstance(column, (list, tuple)):
+        elif isinstance(column, _LABELS):
             columns[name] = column if strata == 1 else np.tile(_array(column), strata)
         else:
             columns[name] = [column] if size == 1 else np.full((strata, rows), column).ravel()
     return columns
 
 
-def _rows(table: Table) -> int:
+def _rows(columns: Collection[Any]) -> int:
     """A column of labels tells; without one, the longest column does, the others being single numbers."""
-    for column in table.columns.values():
-        if isinstance(column, (list, tuple)):
+    lengths = set()
+    for column in columns:
+        if isinstance(column, _LABELS):
             return len(column)
-    lengths = [(np.shape(column) or (1,))[-1] for column in table.columns.values()]
-    return max(lengths) if all(lengths) else 0
+        lengths.add(column.shape[-1] if type(column) is np.ndarray and column.ndim else 1)
+    return 0 if 0 in lengths else max(lengths)
 
 
 def _array(column: Any) -> np.ndarray:

@@ -6,27 +6,20 @@ import numpy as np
 
 from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.location import MAD_TO_SD
-from modelspec.numerics.moments import NOISE
+from modelspec.numerics.moments import NOISE, total
 from modelspec.numerics.order import median, sort_within
 from modelspec.numerics.ranks import rank
-
-_ONES = np.ones(1000)
-
-
-def _total(values: Floats) -> float:
-    """Of few values, a product takes a third of the time of a sum."""
-    return float(values.dot(_ONES[: len(values)]) if len(values) <= len(_ONES) else values.sum())
 
 
 def shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
     """The variance and skewness, and whether the tails are worth a closer look."""
-    n, total = len(deviations), float(deviations.dot(deviations))
-    if not 1e-100 < total < 1e100:
+    n, summed = len(deviations), float(deviations.dot(deviations))
+    if not 1e-100 < summed < 1e100:
         return 0.0, 0.0, False
-    skewness = float(squares.dot(deviations)) * sqrt(n) / total**1.5
-    excess = float(squares.dot(squares)) * n / total**2 - 3
+    skewness = float(squares.dot(deviations)) * sqrt(n) / summed**1.5
+    excess = float(squares.dot(squares)) * n / summed**2 - 3
     odd = n * (skewness**2 / 6 + max(excess, 0) ** 2 / 24) > 6  # Jarque and Bera's statistic
-    return total / n, skewness, odd and (excess > 0.7 or abs(skewness) > 0.7)
+    return summed / n, skewness, odd and (excess > 0.7 or abs(skewness) > 0.7)
 
 
 def is_lopsided(values: Floats, z: float) -> bool:
@@ -42,17 +35,25 @@ def is_lopsided(values: Floats, z: float) -> bool:
 
 def far_out(values: Floats, cells: Ints | None = None, width: int = 1) -> Mask:
     """Values many MADs from their group's median; in a small sample, whose MAD is erratic, very many."""
-    pooled = np.zeros(len(values), dtype=np.intp)
-    cells = pooled if cells is None else cells
-    distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
-    mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), median(distances)).take(cells)
-    return (distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads) & (mads > NOISE * np.abs(values))
+    mads: Floats | float
+    if cells is None:
+        mads = median(distances := np.abs(values - median(values)))
+    else:
+        distances = np.abs(values - sort_within(values, cells, (1, width)).quantile(0.5).take(cells))
+        mads = np.maximum(sort_within(distances, cells, (1, width)).quantile(0.5), median(distances)).take(cells)
+    far: Mask = distances > (3.5 + 35 * width / len(values)) * MAD_TO_SD * mads
+    return far & (mads > NOISE * np.abs(values))
 
 
 def centred(values: Floats, cells: Ints | None, width: int) -> Floats:
     if cells is None:
-        return values - _total(values) / len(values)
+        return values - total(values) / len(values)
     return values - (np.bincount(cells, values, width) / np.bincount(cells, None, width)).take(cells)
+
+
+def correlation(x: Floats, y: Floats) -> float:
+    x, y = centred(x, None, 1), centred(y, None, 1)
+    return float(max(min(x.dot(y) / np.sqrt(x.dot(x)) / np.sqrt(y.dot(y)), 1), -1))
 
 
 def tamed(values: Floats) -> Floats:
@@ -77,7 +78,7 @@ def rank_scores(values: Floats) -> Floats:
 
 def _fan_z(distances: Floats, sizes: Floats) -> float:
     """Glejser's test: the correlation of the residuals' sizes with the distances from the centre, times root n."""
-    n, a, b = len(sizes), _total(distances), _total(sizes)
+    n, a, b = len(sizes), total(distances), total(sizes)
     aa, bb = float(distances.dot(distances)), float(sizes.dot(sizes))
     if not (n * aa - a * a > NOISE * n * aa and n * bb - b * b > NOISE * n * bb):
         return 0

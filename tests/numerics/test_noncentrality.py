@@ -6,10 +6,12 @@ from modelspec.numerics.noncentrality import f_noncentralities, t_noncentralitie
 
 
 @pytest.mark.parametrize("df", [1, 2, 9, 200, 1e6])
-@pytest.mark.parametrize("t", [0, -0.7, 3, 25, 400])
-def test_the_noncentral_interval_puts_t_in_each_tail(t, df):
-    ends = t_noncentralities(np.array([[t]]), np.array([[df]]), 0.95)[0]
-    assert stats.nct.cdf(t, df, ends) == pytest.approx([0.975, 0.025], abs=1e-7)
+def test_the_noncentral_interval_puts_t_in_each_tail(df):
+    t, df = np.array([0, -0.7, 3, 25, 400]), np.float64(df)
+    one_by_one = np.array([t_noncentralities(each, df, 0.95) for each in t]).T
+    for lower, upper in (t_noncentralities(t, df, 0.95), one_by_one):
+        assert stats.nct.cdf(t, df, lower) == pytest.approx(0.975, abs=1e-7)
+        assert stats.nct.cdf(t, df, upper) == pytest.approx(0.025, abs=1e-7)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.999])

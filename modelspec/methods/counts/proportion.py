@@ -84,6 +84,7 @@ def proportion(
     return Findings(tables, _cautions(k, n, test, null), refusals, {"Test": _TESTS[test]})
 
 
+@elementwise
 def _cohens_h(k: Floats, n: Floats, null: float, level: float) -> dict[str, Floats]:
     shares = zip(("estimate", "lower", "upper"), (k / n, *proportions.wilson(k, n, critical(level))), strict=True)
     return {name: 2 * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(null))) for name, share in shares}

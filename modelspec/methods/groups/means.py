@@ -18,6 +18,7 @@ from modelspec.methods.population import Population, population_column, unsample
 from modelspec.methods.shapes import GroupMoments, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics.noncentrality import t_noncentralities
+from modelspec.numerics.scalars import beside, single, somewhere, where
 from modelspec.numerics.tails import critical, satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, items
@@ -33,14 +34,14 @@ Sigma = Annotated[tuple[float, ...], Option("The known SD; for two groups, one f
 
 @frozen
 class Sample(GroupMoments):
-    """One sample, and the size of its population where a column gives that."""
+    """One sample, and the size of its population where a column gives that. With one stratum, moments are scalars."""
 
     population: Floats | None = None
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
         plain = GroupMoments.of(frame)
-        return cls(plain.response, plain.factor, plain.levels, plain.moments, population_column(frame))
+        return cls(plain.response, plain.factor, plain.levels, plain.moments.scalars(), population_column(frame))
 
 
 @method(
@@ -74,10 +75,10 @@ def _one_mean(
     """A t test; or with `sigma` a z test, by the sample's own SD if that is empty."""
     refusals = _check_known(sample, sigma) if sigma else check_spread(sample, least=2)
     n, mean = sample.moments.n, sample.moments.mean
-    sd = sigma[0] if sigma else np.sqrt(sample.moments.variance)
+    sd = sigma[0] if sigma else sample.moments.variance**0.5
     share, impossible = unsampled(n, population, sample.population)
     effective, df = n / share, n - 1
-    test = wald(mean, sd / np.sqrt(effective), df if sigma is None else None, ci, side, null)
+    test = wald(mean, sd / effective**0.5, df if sigma is None else None, ci, side, null)
     estimates = Table(
         "estimates",
         {"term": [sample.term], **test},
@@ -214,11 +215,11 @@ def _check_known(groups: GroupMoments, sigma: tuple[float, ...]) -> list[Refusal
 
 def _constant_notes(groups: GroupMoments) -> list[Note]:
     constant = groups.moments.constant
-    if not np.count_nonzero(constant):
+    if not somewhere(constant):
         return []
     return [
-        Note(where, f"`{groups.response}` does not vary in group {level!r}, so all the spread comes from the other.")
-        for where, level in zip(constant.T, groups.levels, strict=True)
+        Note(flat, f"`{groups.response}` does not vary in group {level!r}, so all the spread comes from the other.")
+        for flat, level in zip(constant.T, groups.levels, strict=True)
     ]
 
 
@@ -261,11 +262,10 @@ def cohens_d(d: Floats, n: Floats, df: Floats, ci: float) -> Table:
     """d and Hedges' g, with the exact correction, and their intervals from the noncentral t of d sqrt(n)."""
 
     def columns() -> dict[str, Any]:
-        root = np.sqrt(n)
-        ends = t_noncentralities(d * root, df, ci) / root
-        factors = np.ones((len(d), 2))
-        factors[:, 1:] = np.where(df > 1, special.poch((df - 1) / 2, 0.5) / np.sqrt(df / 2), np.nan)
-        sizes = {"estimate": d * factors, "lower": ends[:, :1] * factors, "upper": ends[:, 1:] * factors}
-        return {"term": ["Cohen's d", "Hedges' g"], **sizes}
+        size, root, freedom = single(d), single(n) ** 0.5, single(df)
+        lower, upper = t_noncentralities(size * root, freedom, ci)
+        correction = where(freedom > 1, special.poch((freedom - 1) / 2, 0.5) / (freedom / 2) ** 0.5, np.nan)
+        sizes = {"estimate": size, "lower": lower / root, "upper": upper / root}
+        return {"term": ["Cohen's d", "Hedges' g"], **{name: beside(x, x * correction) for name, x in sizes.items()}}
 
     return Table("effects", Deferred(columns), title="Effect size", two_sided=True)

@@ -10,13 +10,14 @@ from modelspec.errors import listing
 from modelspec.methods import wording
 from modelspec.methods.findings import Note, Refusal, refuse, throughout
 from modelspec.methods.shapes import Grouped, GroupMoments, too_few
+from modelspec.numerics.scalars import somewhere
 from modelspec.results.blocks import Table
 
 
 def groups_table(groups: GroupMoments) -> Table:
     summary = groups.moments
-    mean, sd = summary.mean, np.sqrt(summary.variance)
-    if np.count_nonzero(summary.n) < summary.n.size:
+    mean, sd = summary.mean, summary.variance**0.5
+    if somewhere(summary.n == 0):
         mean, sd = np.where(summary.n > 0, [mean, sd], np.nan)
     columns = {"group": groups.levels, "n": summary.n, "mean": mean, "sd": sd}
     return Table("groups", columns, title="Groups" if groups.factor else "Sample")

@@ -63,12 +63,19 @@ class Model:
     def linear_predictor(self, frame: Frame | None = None) -> Floats:
         """Of the model's own rows, or of others from `frame_at`."""
         design, offset = (self.design, self.frame.offset) if frame is None else (design_of(frame), frame.offset)
-        product = design.matrix.times(self.coefficients)
-        return product if offset is None else product + offset
+        return design.matrix.times(self.coefficients, onto=offset)
 
     @cached_property
     def fitted(self) -> Floats:
         return self.family.link.inverse(self.linear_predictor())
+
+    def fitted_at(self, rows: Ints | slice) -> Floats:
+        """Some rows of `fitted`, without working out the rest."""
+        offset = self.frame.offset
+        product = self.design.matrix.take(rows).times(
+            self.coefficients, onto=offset if offset is None else offset[rows]
+        )
+        return self.family.link.inverse(product)
 
     @cached_property
     def residuals(self) -> Floats:

@@ -1,7 +1,7 @@
 """Tests of one trimmed mean and of two."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from modelspec.numerics import location, order
 from modelspec.numerics.noncentrality import t_noncentralities
 from modelspec.numerics.order import Trimmed
 from modelspec.numerics.resampling import Statistic
+from modelspec.numerics.scalars import single
 from modelspec.numerics.tails import satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 
@@ -114,6 +115,7 @@ def groups_table(groups: GroupValues, trimmed: Trimmed) -> Table:
     return Table("groups", columns, title="Groups" if groups.factor else "Sample")
 
 
+@lru_cache(16)
 def winsorized_normal_sd(trim: float) -> float:
     """0.642 at 20%. Dividing a Winsorized SD by it estimates the SD of normal data."""
     z = -special.ndtri(trim)
@@ -123,18 +125,21 @@ def winsorized_normal_sd(trim: float) -> float:
 def pooled_sd(trimmed: Trimmed, trim: float) -> Floats:
     """The groups' pooled Winsorized SD, scaled to estimate that of normal data."""
     squares, n = trimmed.winsorized.squares, trimmed.winsorized.n
-    variance: Floats = squares.sum(axis=1, keepdims=True) / (n - 1).sum(axis=1, keepdims=True)
-    return np.sqrt(variance) / winsorized_normal_sd(trim)
+    return _normal_sd(squares.sum(axis=1, keepdims=True), (n - 1).sum(axis=1, keepdims=True), trim)
+
+
+def _normal_sd(squares: Floats, df: Floats, trim: float) -> Floats:
+    return (squares / df) ** 0.5 / winsorized_normal_sd(trim)
 
 
 def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) -> Table:
     """Algina, Keselman and Penfield (2005): Cohen's d on trimmed means and the pooled Winsorized SD."""
 
     def columns() -> dict[str, Any]:
-        squares, kept = trimmed.winsorized.squares.sum(axis=1, keepdims=True), trimmed.kept
-        sd, df = pooled_sd(trimmed, trim), (kept - 1).sum(axis=1, keepdims=True)
-        se = np.sqrt(squares / df * (1 / kept).sum(axis=1, keepdims=True))
-        ends = t_noncentralities(difference / se, df, ci) * se / sd
-        return {"term": ["robust d"], "estimate": difference / sd, "lower": ends[:, :1], "upper": ends[:, 1:]}
+        each = np.array([trimmed.winsorized.squares, trimmed.winsorized.n - 1, trimmed.kept - 1, 1 / trimmed.kept])
+        squares, whole_df, df, spread = map(single, np.add.reduce(each, 2, keepdims=True))
+        sd, se, gap = _normal_sd(squares, whole_df, trim), (squares / df * spread) ** 0.5, single(difference)
+        lower, upper = t_noncentralities(gap / se, df, ci)
+        return {"term": ["robust d"], "estimate": gap / sd, "lower": lower * se / sd, "upper": upper * se / sd}
 
     return Table("effects", Deferred(columns), title="Effect size", two_sided=True)

@@ -24,6 +24,7 @@ from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import median
 from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
+from modelspec.numerics.scalars import single
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Node
@@ -68,7 +69,7 @@ class RobustRegression(Regression):
     def of(cls, frame: Frame) -> Self:
         design = model_design(frame)
         rank = np.count_nonzero(estimable := independent_columns(design.matrix))
-        check_size(frame, frame.cases(), int(rank), np.array([is_constant(less_offset(frame))]))
+        check_size(frame, single(frame.cases()), int(rank), np.bool_(is_constant(less_offset(frame))))
         return cls(frame, design, estimable, int(rank))
 
     @property
@@ -163,12 +164,12 @@ class RobustRegression(Regression):
             robustness=robustness,
         )
         # A fit through some rows leaves them residuals of zero.
-        noise = 10 * NOISE * median(np.abs(model.fitted[:: self.n // 999 + 1]))
+        noise = 10 * NOISE * median(np.abs(model.fitted_at(slice(None, None, self.n // 999 + 1))))
         columns = {"term": names, **found.columns}
         varies = isinstance(columns.get("df"), np.ndarray)  # df print only where each term has its own
-        shown = tuple(name for name in columns if name != "df") if inference and not varies else None
+        shown = tuple([name for name in columns if name != "df"]) if inference and not varies else None
         tables = [
-            residual_quantiles(model.residuals, self.frame, noise=noise),
+            residual_quantiles(model, noise),
             Table("estimates", columns, "Coefficients", shown=shown),
             Table("fit", dict(summary), "Fit", lines=lines),
         ]

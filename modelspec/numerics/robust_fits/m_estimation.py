@@ -124,7 +124,7 @@ def kernel_density(residuals: Floats, counts: Floats, tau: float, rank: int) -> 
     z, cases = special.ndtri(tau), np.repeat(residuals, counts.astype(np.intp)) if counts.max() > 1 else residuals
     height, n = np.exp(-z * z / 2) / np.sqrt(2 * np.pi), len(cases)
     band = (1.5 * height**2 / (2 * z * z + 1) * special.ndtri(0.975) ** 2 / n) ** (1 / 3)
-    (low, high), squares = quantiles(cases, 0.25, 0.75), two_passes(cases)[3]
+    (low, high), squares = quantiles(cases.copy(), 0.25, 0.75), two_passes(cases)[3]
     spread = min(np.sqrt(squares / max(n - 1, 1)), (high - low) / 1.34 or np.inf)
     width = 0.45 * band / height * spread
     density: Floats = np.exp(-0.5 * np.minimum((residuals / width) ** 2, 600)) / (width * np.sqrt(2 * np.pi))
