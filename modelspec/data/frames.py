@@ -178,7 +178,9 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
 
 def _from_integers(whole: Any) -> Numbers | None:
     """None if floats would not keep them apart."""
-    most = int(whole.view(whole.dtype.str.replace("i", "u")).max(initial=0))  # as unsigned, a negative one is huge
+    most = int(
+        np.maximum.reduce(whole.view(whole.dtype.str.replace("i", "u")), initial=0)
+    )  # as unsigned, a negative one is huge
     if most == 1:
         return Indicator(whole.astype(np.int8).view(bool), "number")
     values = whole.astype(np.float64)

@@ -40,11 +40,12 @@ def design_of(frame: Frame, contrasts: Contrasts = "treatment") -> Design:
     factors = [_as_factor(variable, contrasts) for variable in frame.predictors]
     for place, (term, reduced) in enumerate(zip(frame.terms, _reduced(frame, factors), strict=True)):
         members = [_code(frame.predictors[v], factors[v], v in reduced, contrasts) for v in term]
-        width = prod(len(labels) for labels, _ in members)
+        labels, coded = zip(*members, strict=True)
+        width = prod(map(len, labels))
         limits.COLUMNS.check(len(names) + width, frame.predictors[term[0]].node.span)
-        names += [":".join(each[::-1]) for each in itertools.product(*(labels for labels, _ in members[::-1]))]
+        names += labels[0] if len(term) == 1 else [":".join(each[::-1]) for each in itertools.product(*labels[::-1])]
         assign += [place] * width
-        parts += _columns([block for _, block in members])
+        parts += _columns(coded)
     return Design(tuple(names), np.array(assign, dtype=np.intp), Matrix(frame.size, frame.intercept, tuple(parts)))
 
 
@@ -104,9 +105,10 @@ def _coding(variable: Variable, factor: Labels, reduced: bool, contrasts: Contra
 
 def _columns(members: Sequence[Floats | Coded]) -> list[Floats | Coded]:
     """A term of factors alone is coded once for each cell; any other has a value for each row."""
-    coded = [member for member in members if isinstance(member, Coded)]
     if len(members) == 1:
-        return [members[0]] if isinstance(members[0], Coded) else list(members[0].T)
+        only = members[0]
+        return [only] if isinstance(only, Coded) else [only[:, j] for j in range(only.shape[1])]
+    coded = [member for member in members if isinstance(member, Coded)]
     if len(coded) == len(members):
         codes, cells = cross([(each.codes, len(each.coding)) for each in coded])
         return [Coded(codes, blocks.interaction([c.coding[at] for c, at in zip(coded, cells.T, strict=True)]))]

@@ -1,9 +1,12 @@
 """Columns that are worked out only if someone reads them."""
 
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
+from threading import RLock
 from typing import Any
 
 import numpy as np
+
+_ONE_AT_A_TIME = RLock()  # some reorder their arguments in place
 
 
 @np.errstate(all="ignore")  # as when the method itself ran
@@ -21,7 +24,8 @@ class Deferred(Mapping[str, Any]):
 
     def _columns(self) -> Mapping[str, Any]:
         if self._made is None:
-            self._made = _quietly(self._make, self._arguments)
+            with _ONE_AT_A_TIME:
+                self._made = self._made or _quietly(self._make, self._arguments)
         return self._made
 
     def __getitem__(self, name: str) -> Any:

@@ -77,8 +77,8 @@ def ols(
 ) -> Findings:
     """Least squares, weighted under weights=. A column that depends on earlier ones is not estimated."""
     fit, frame, refusals = data.fit, data.frame, check_fit(data)
-    rss, ess, n, rank, noise = map(single, (fit.rss, fit.ess, data.n, fit.rank, fit.noise))
-    exact, df = rss <= noise, n - rank
+    rss, ess, n, rank = map(single, (fit.rss, fit.ess, data.n, fit.rank))
+    exact, df = rss <= fit.noise, n - rank
     variance = where(exact, 0, rss) / df
     covariance, notes = fit.bread.scaled(variance), _notes(data, exact)
     f = ess / (rank - frame.intercept) / variance
@@ -97,7 +97,7 @@ def ols(
     ]
     model = _model(data, covariance[0], float(df), float(variance)) if frame.width == 1 else None
     if model and frame.batches is None:
-        tables.insert(0, residual_quantiles(model, noise=np.inf if exact else 0))
+        tables.insert(0, residual_quantiles(scratch_residuals(model), frame, np.inf if exact else 0))
     resampler = partial(resampled_fits.resampler, model) if model else None
     return Findings(tables, notes, refusals, describe_errors(se, frame), model=model, resampler=resampler)
 
@@ -144,7 +144,7 @@ def _fit_table(summary: dict[str, Floats], intercept: bool, symbol: str) -> Tabl
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:
-    constant = single(data.fit.sums.centred[:, -1, -1]) <= single(data.fit.noise)
+    constant = single(data.fit.sums.centred[:, -1, -1]) <= data.fit.noise
     return check_size(data.frame, single(data.n), single(data.fit.rank), constant)
 
 
@@ -224,10 +224,14 @@ def _log_weights(batch: Frame) -> float:
     return float((np.log(batch.weights) * (1 if batch.counts is None else batch.counts)).sum())
 
 
-def residual_quantiles(model: Model, noise: float = 0) -> Table:
-    """They are put in order when the table is read. Those within `noise` of 0 are 0."""
-    frame, title = model.frame, "Residuals"
-    residuals = model.design.matrix.times(-model.coefficients, onto=less_offset(frame))
+def scratch_residuals(model: Model) -> Floats:
+    """Of a linear model, in one pass and in an array of their own."""
+    return model.design.matrix.times(-model.coefficients, onto=less_offset(model.frame))
+
+
+def residual_quantiles(residuals: Floats, frame: Frame, noise: float = 0) -> Table:
+    """They are reordered, in place, when the table is read. Those within `noise` of 0 are 0."""
+    title = "Residuals"
     if frame.weights is not None:
         residuals, title = residuals * np.sqrt(frame.weights), "Weighted residuals"
     return Table("residuals", Deferred(_five_numbers, residuals, frame.counts, noise), title=title, headers=_FIVE)

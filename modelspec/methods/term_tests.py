@@ -131,7 +131,7 @@ def sums_of_squares(data: Frame | LinearFit, ss: int) -> TermSquares:
             if strata.any():
                 for place, found in enumerate(compare(data, strata, adjusted_for(frame.terms, ss))):
                     squares[strata, place], df[strata, place] = found
-    squares = np.where(df > 0, np.where(squares > fit.noise[:, None], squares, 0), np.nan)
+    squares = np.where(df > 0, np.where(squares > fit.noise[..., None], squares, 0), np.nan)
     residual = np.where(fit.rss > fit.noise, fit.rss, 0)[:, None]
     return TermSquares(frame.term_labels, ss, squares, df, residual, (data.n - fit.rank)[:, None], refusals)
 

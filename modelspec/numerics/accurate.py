@@ -13,12 +13,12 @@ def _halves(x: Floats) -> tuple[Floats, Floats]:
     return high, x - high
 
 
-def dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
-    """The sum of a * b along an axis, as a leading part that is exact and a small remainder."""
+def dot(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """A matrix times a vector, as a leading part that is exact and a small remainder."""
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    product = a * b
+    product, ones = a * b, np.ones(len(b))
     error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
     # Adding and taking away a large number leaves leading parts on a grid coarse enough to sum exactly.
-    grid = 4 * np.add.reduce(np.abs(product), axis, keepdims=True)
+    grid = 4 * np.abs(product).dot(ones)[:, None]
     leading = (product + grid) - grid
-    return np.add.reduce(leading, axis), np.add.reduce((product - leading) + error, axis)
+    return leading.dot(ones), ((product - leading) + error).dot(ones)

@@ -22,7 +22,9 @@ def inversions(values: Ints) -> Any:
     if values.size <= len(_LATER):
         n = values.shape[-1]
         wrong = (values[..., None] > values[..., None, :]) & _LATER[:n, :n]
-        return np.full(values.shape[:-1], np.count_nonzero(wrong)) if n == values.size else wrong.sum(axis=(-2, -1))
+        return (
+            np.array(np.count_nonzero(wrong), ndmin=values.ndim - 1) if n == values.size else wrong.sum(axis=(-2, -1))
+        )
     return _count(values.astype(np.int32) << 1)
 
 

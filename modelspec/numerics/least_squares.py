@@ -18,6 +18,7 @@ from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
+from modelspec.numerics.scalars import single
 from modelspec.values import frozen
 
 _SMALL = 20_000  # numbers in a matrix whose QR and refinement cost little
@@ -69,8 +70,9 @@ class Fit:
 
     @cached_property
     def noise(self) -> Floats:
-        """A sum of squares of y at or below this is rounding."""
-        return NOISE**2 * (self.sums.centred[:, -1, -1] + self.sums.weight * self.sums.mean[:, -1] ** 2)
+        """A sum of squares of y at or below this is rounding. Of one stratum, a scalar."""
+        squares, weight, mean = map(single, (self.sums.centred[:, -1, -1], self.sums.weight, self.sums.mean[:, -1]))
+        return NOISE**2 * (squares + weight * mean**2)  # type: ignore[no-any-return]
 
     def residuals(self, rows: Problem, stratum: int = 0) -> Floats:
         """Taken about the means, where a huge intercept cannot cost digits."""
@@ -238,17 +240,17 @@ def _refine(fit: Fit, s: int, reduce: Reduce, steps: int) -> None:
 
 def _gradient(batch: Problem, b: list[float]) -> Floats:
     """X' W r and, last, r' W r."""
-    matrix, signed = batch.matrix.beside(batch.y), np.array([*[[-each if each == each else 0.0] for each in b], [1.0]])
+    matrix, signed = batch.matrix.beside(batch.y), np.array([*[-each if each == each else 0.0 for each in b], 1.0])
     leading: Any = 0
     rest: Any = 0
     for rows in matrix.blocks():
         block = matrix.dense(rows).T
-        high, low = accurate.dot(block, signed, axis=0)
+        high, low = accurate.dot(block.T, signed)
         block[-1] = residual = high + low
         low -= residual - high
         if batch.weights is not None:
             residual, low = residual * batch.weights[rows], low * batch.weights[rows]
-        high, small = accurate.dot(block, residual, axis=1)
+        high, small = accurate.dot(block, residual)
         leading += high
         rest += small + block.dot(low)
     return leading + rest  # type: ignore[no-any-return]

@@ -83,14 +83,15 @@ class Matrix:
         ]
         for rows in self.blocks(3):
             block = product[rows]
-            block.fill(constant)
+            if onto is None:
+                block.fill(constant)
+            else:
+                np.add(onto[rows], constant, out=block)
             for part, place, effect in zip(self.parts, self.places, effects, strict=True):
                 if isinstance(part, Coded):
                     block += effect.take(part.codes[rows])
                 else:
                     block += effect * (part[rows] if centre is None else part[rows] - centre[place.start])
-            if onto is not None:
-                block += onto[rows]
         return product
 
 

@@ -1,6 +1,7 @@
 """Counts, means and sums of squares by cell: exact to the last digit, and mergeable between batches."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ NOISE = 1e-14  # a spread this small beside the values is rounding, not data
 _BLOCK = 32_768  # values at a time, which stay in the processor's cache
 _SERIAL = 10_000  # values, of which BLAS takes a dot product in one thread
 _FEW = 1000  # values, for which a plain `bincount` is quickest
-_ONES = np.ones(_FEW)
+_ONES = np.ones(_SERIAL)
 
 
 @frozen
@@ -43,12 +44,6 @@ class Moments:
         """Cells whose values differ by rounding noise at most."""
         return self.squares <= self.n * (NOISE * self.rough) ** 2
 
-    def scalars(self) -> "Moments":
-        """Of a single cell, the same as NumPy's scalars, on which formulas run several times as fast."""
-        if self.n.size != 1:
-            return self
-        return Moments(self.n[0, 0], self.rough[0, 0], self.residue[0, 0], self.squares[0, 0])
-
     def __add__(self, other: "Moments") -> "Moments":
         n = self.n + other.n
         share = other.n / np.maximum(n, 1e-300)
@@ -66,8 +61,8 @@ def inner(a: Floats, b: Floats) -> Any:
 
 
 def total(values: Floats) -> float:
-    """Of few values, a product takes a third of the time of a sum."""
-    return float(values.dot(_ONES[: len(values)]) if len(values) <= _FEW else np.add.reduce(values))
+    """A product takes a third of the time of a sum."""
+    return float(values.dot(_ONES[: len(values)]) if len(values) <= _SERIAL else np.add.reduce(values))
 
 
 def adder(cells: Ints, width: int) -> Callable[[Floats], Any]:
@@ -94,30 +89,41 @@ def is_constant(values: Floats) -> bool:
 
 def two_passes(values: Floats, cells: Any = None, size: int = 1, counts: Floats | None = None) -> tuple[Any, ...]:
     """The fields of `Moments` for so many cells. Those of one cell are floats."""
-    summed, n = _sums(values, None, cells, size, counts)
+    sums = _sums_of_one if size == 1 else partial(_sums, cells, size)
+    summed, n = sums(values, None, counts)
     divisor = n + (n == 0)
     rough = summed / divisor
-    lost, squares = _sums(values, rough, cells, size, counts)
+    lost, squares = sums(values, rough, counts)
     residue = lost / divisor
     return n, rough, residue, abs(squares - lost * residue)
 
 
-def _sums(values: Floats, centres: Any, cells: Ints, size: int, counts: Floats | None) -> tuple[Any, Any]:
-    """By cell, the sum and the count; or about `centres`, the sum and that of the squares. Of one cell, two floats."""
-    sums: Any = 0j if size == 1 else np.zeros(size, dtype=complex)
+def _sums_of_one(values: Floats, centre: float | None, counts: Floats | None) -> tuple[float, float]:
+    """The sum and the count; or about a centre, the sum and that of the squares."""
+    if centre is None:
+        return (total(values), float(len(values))) if counts is None else (float(inner(values, counts)), total(counts))
+    first = second = 0.0
+    for start in range(0, len(values), _SERIAL):
+        gaps = values[start : start + _SERIAL] - centre
+        weighted = gaps if counts is None else gaps * counts[start : start + _SERIAL]
+        first, second = first + total(weighted), second + float(weighted.dot(gaps))
+    return first, second
+
+
+def _sums(cells: Ints, size: int, values: Floats, centres: Any, counts: Floats | None) -> tuple[Any, Any]:
+    """The same by cell."""
+    sums: Any = np.zeros(size, dtype=complex)
     for start in range(0, len(values), _BLOCK):
         rows = slice(start, start + _BLOCK)
         first, second = values[rows], None
         if centres is not None:
-            first = first - (centres if size == 1 else centres.take(cells[rows], mode="clip"))
+            first = first - centres.take(cells[rows], mode="clip")
             second = first * first
         if counts is not None:
             first, second = first * counts[rows], counts[rows] if second is None else second * counts[rows]
-        if size == 1:
-            sums += complex(total(first), len(first) if second is None else total(second))
-        elif len(values) <= _FEW:
+        if len(values) <= _FEW:
             return np.bincount(cells, first, size), np.bincount(cells, second, size)
-        elif size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
+        if size == 2:  # the codes are an indicator, and a product with it is quicker than a scatter
             later = cells[rows].astype(float)
             sums += [
                 complex(inner(w, first), w.sum() if second is None else inner(w, second)) for w in (1 - later, later)

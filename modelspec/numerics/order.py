@@ -158,35 +158,40 @@ def _without_ends(winsorized_mean: Any, n: Any, cut: Any, low: Any, high: Any) -
 
 
 def median(values: Floats) -> float:
-    return quantiles(values.copy(), 0.5)[0]
+    scratch, middle = values.copy(), (len(values) - 1) / 2
+    _put_in_place(scratch, [middle])
+    return _between(scratch, middle)
 
 
 def quantiles(scratch: Floats, *shares: float) -> list[float]:
     """`np.quantile` of a vector without gaps, in a fraction of its time. It reorders the vector."""
-    places, found = [share * (len(scratch) - 1) for share in shares], []
+    places = [share * (len(scratch) - 1) for share in shares]
     _put_in_place(scratch, places)
-    for place in places:
-        below, above = scratch.item(floor(place)), scratch.item(ceil(place))
-        found.append(below + place % 1 * (above - below))
-    return found
+    return [_between(scratch, place) for place in places]
+
+
+def _between(ascending: Floats, place: float) -> float:
+    below = ascending.item(floor(place))
+    return below + place % 1 * (ascending.item(ceil(place)) - below)
 
 
 def _put_in_place(values: Floats, places: list[float]) -> None:
-    """As if sorted, on either side of these places. NumPy's fast partition takes one place at a time."""
+    """As if sorted, on either side of these places."""
     if len(values) < 20_000:
         values.sort()
+    else:
+        _partition(values, [rank for place in places for rank in (floor(place), ceil(place))])
+
+
+def _partition(values: Floats, ranks: list[int]) -> None:
+    """NumPy's is fast only for one rank at a time."""
+    if not ranks:
         return
-
-    def split(part: Floats, ranks: list[int]) -> None:
-        if not ranks:
-            return
-        rank = min(ranks, key=lambda each: abs(2 * each - len(part)))
-        if rank in (0, len(part) - 1):
-            extreme = int(part.argmax() if rank else part.argmin())
-            part[[rank, extreme]] = part[[extreme, rank]]
-        else:
-            part.partition(rank)
-        split(part[:rank], [each for each in ranks if each < rank])
-        split(part[rank + 1 :], [each - rank - 1 for each in ranks if each > rank])
-
-    split(values, [rank for place in places for rank in (floor(place), ceil(place))])
+    rank = min(ranks, key=lambda each: abs(2 * each - len(values)))
+    if rank in (0, len(values) - 1):
+        extreme = int(values.argmax() if rank else values.argmin())
+        values[[rank, extreme]] = values[[extreme, rank]]
+    else:
+        values.partition(rank)
+    _partition(values[:rank], [each for each in ranks if each < rank])
+    _partition(values[rank + 1 :], [each - rank - 1 for each in ranks if each > rank])

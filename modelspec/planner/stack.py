@@ -14,6 +14,7 @@ from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note
 from modelspec.numerics.heterogeneity import brown_forsythe
 from modelspec.numerics.progress import progress
+from modelspec.numerics.scalars import somewhere
 from modelspec.results.blocks import Output, Strata, Table
 from modelspec.values import changed, frozen
 
@@ -55,7 +56,9 @@ def _flat_columns(table: Table, strata: int) -> dict[str, Any]:
     size = strata * rows
     columns: dict[str, Any] = {}
     for name, column in table.columns.items():
-        if type(column) is np.ndarray and column.size == size:
+        if type(column) is np.float64 and size == 1:
+            columns[name] = [column]
+        elif type(column) is np.ndarray and column.size == size:
             columns[name] = column.ravel()
         elif isinstance(column, _LABELS):
             columns[name] = column if strata == 1 else np.tile(_array(column), strata)
@@ -84,8 +87,13 @@ def _cases(findings: Findings, frame: Frame) -> Floats:
 
 
 def single(findings: Findings, frame: Frame) -> Stack:
-    tables = [each.with_columns(Deferred(_flat_columns, each, 1)) for each in findings.tables if each.name != "across"]
+    tables = [_flat_when_read(each) for each in findings.tables if each.name != "across"]
     return Stack(tables, notes_of(findings), _cases(findings, frame), findings.facts, findings.dropped, {0: findings})
+
+
+def _flat_when_read(table: Table) -> Table:
+    waits = type(table.columns) is Deferred
+    return table.with_columns(Deferred(_flat_columns, table, 1) if waits else _flat_columns(table, 1))
 
 
 def notes_of(findings: Findings) -> list[str]:
@@ -94,7 +102,7 @@ def notes_of(findings: Findings) -> list[str]:
     for note in findings.notes:
         if isinstance(note, str):
             notes.append(note)
-        elif np.count_nonzero(note.where):
+        elif somewhere(note.where):
             notes.append(note.text)
     return notes
 

@@ -42,7 +42,7 @@ def leaning_interval(
     of coverage. A `bias` of atanh r towards 0 is added to the far end.
     """
     z_se = _usable(r, z_se)
-    z, margin, lean = np.arctanh(r), critical(level, side) * z_se, lean / np.sqrt(n)
+    z, margin, lean = np.arctanh(r), critical(level, side) * z_se, lean / n**0.5
 
     def end(sign: int) -> Any:
         plain = np.tanh(z + sign * margin)

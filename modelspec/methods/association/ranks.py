@@ -18,7 +18,7 @@ from modelspec.numerics.comoments import Comoments
 from modelspec.numerics.correlation_errors import sandwich_factor, score_variance
 from modelspec.numerics.kendall import PairCounts, exact_tails, pair_counts
 from modelspec.numerics.ranks import Ranks, rank
-from modelspec.numerics.scalars import elementwise
+from modelspec.numerics.scalars import elementwise, somewhere
 from modelspec.numerics.tails import Side, p_value, t_p
 
 _EXACT_BELOW = 50
@@ -141,7 +141,7 @@ def _tau(pair: Pair, level: float, side: Side) -> Columns:
     x, y = pair.ranks()
     counted, n = pair_counts(x, y, pair.frame.counts), x.n
     found = _of_counts(n, score_variance(x, y, pair.frame.counts), level, side, *counted)
-    if np.count_nonzero(exact := n < _EXACT_BELOW):
+    if somewhere(exact := n < _EXACT_BELOW):
         exact &= counted.tied_x + counted.tied_y == 0
         found["p"][exact] = p_value(*exact_tails(found["score"][exact], n[exact].astype(np.intp)), side)
     return found | {"exact": exact}

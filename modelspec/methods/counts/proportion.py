@@ -20,7 +20,7 @@ from modelspec.methods.subjects import complete
 from modelspec.numerics import proportions
 from modelspec.numerics.exact_counts import binomial_p
 from modelspec.numerics.proportions import by_distinct_table
-from modelspec.numerics.scalars import elementwise
+from modelspec.numerics.scalars import single
 from modelspec.numerics.tails import Side, bounds, critical, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, Number
@@ -64,7 +64,7 @@ def proportion(
     alternative: Alternative = "two_sided",
 ) -> Findings:
     """Tests one proportion, by default with the score test and Wilson's interval. The effect size is Cohen's h."""
-    k, n = sample.events, sample.sizes
+    k, n = single(sample.events), single(sample.sizes)
     column = population_column(sample.frame)
     if test == "exact" and (population is not None or column is not None):
         raise SpecError("`population=` does not apply to test=exact.", "Remove one of them.")
@@ -84,7 +84,6 @@ def proportion(
     return Findings(tables, _cautions(k, n, test, null), refusals, {"Test": _TESTS[test]})
 
 
-@elementwise
 def _cohens_h(k: Floats, n: Floats, null: float, level: float) -> dict[str, Floats]:
     shares = zip(("estimate", "lower", "upper"), (k / n, *proportions.wilson(k, n, critical(level))), strict=True)
     return {name: 2 * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(null))) for name, share in shares}
@@ -102,7 +101,6 @@ def _cautions(k: Floats, n: Floats, test: str, null: float) -> list[Note]:
     ]
 
 
-@elementwise
 def _test(k: Floats, n: Floats, test: str, null: float, level: float, side: Side) -> dict[str, Floats]:
     share, z = k / n, critical(level, side)
     se = np.sqrt(k * (n - k) / n) / n

@@ -15,8 +15,9 @@ from modelspec.methods.findings import Findings, Note, Refusal, refuse
 from modelspec.methods.groups.summaries import check_spread, groups_table
 from modelspec.methods.options import Alternative, Level, Null, Option, number
 from modelspec.methods.population import Population, population_column, unsampled
-from modelspec.methods.shapes import GroupMoments, too_few
+from modelspec.methods.shapes import GroupMoments, labels, too_few
 from modelspec.methods.subjects import differences
+from modelspec.numerics.moments import Moments, two_passes
 from modelspec.numerics.noncentrality import t_noncentralities
 from modelspec.numerics.scalars import beside, single, somewhere, where
 from modelspec.numerics.tails import critical, satterthwaite, wald
@@ -34,14 +35,19 @@ Sigma = Annotated[tuple[float, ...], Option("The known SD; for two groups, one f
 
 @frozen
 class Sample(GroupMoments):
-    """One sample, and the size of its population where a column gives that. With one stratum, moments are scalars."""
+    """One sample, and the size of its population where a column gives that. Without strata, moments are scalars."""
 
     population: Floats | None = None
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        plain = GroupMoments.of(frame)
-        return cls(plain.response, plain.factor, plain.levels, plain.moments.scalars(), population_column(frame))
+        found = frame.reduce(_moments) if frame.strata is None else GroupMoments.of(frame).moments
+        return cls(*labels(frame), found, population_column(frame))
+
+
+def _moments(rows: Frame) -> Moments:
+    scalars: Any = map(np.float64, two_passes(rows.y, counts=rows.counts))
+    return Moments(*scalars)
 
 
 @method(

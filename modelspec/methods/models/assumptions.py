@@ -37,7 +37,7 @@ def breusch_pagan(model: Model) -> Outcome:
     squares = model.pearson_residuals**2
     fit = least_squares(Problem(Matrix(matrix.rows, True, matrix.parts), squares, model.frame.counts))
     total, df = fit.ess[0] + fit.rss[0], fit.rank[0] - 1
-    if df == 0 or total <= 1e4 * fit.noise[0]:
+    if df == 0 or total <= 1e4 * fit.noise:
         return Outcome()
     statistic = model.observations * fit.ess[0] / total
     return Outcome(float(statistic), float(chi_squared_p(statistic, df)), float(df))

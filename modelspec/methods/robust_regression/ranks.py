@@ -17,7 +17,7 @@ from modelspec.methods.robust_regression.shape import SCALE_LINE, Inference, Rob
 from modelspec.methods.wording import EXACT_FIT
 from modelspec.numerics.least_squares import Problem, independent_columns, least_squares
 from modelspec.numerics.matrix import of_array
-from modelspec.numerics.moments import NOISE
+from modelspec.numerics.moments import NOISE, total
 from modelspec.numerics.order import median
 from modelspec.numerics.ranks import midranks
 from modelspec.numerics.robust_fits.m_estimation import kernel_density
@@ -25,6 +25,7 @@ from modelspec.numerics.robust_fits.points import collapse, distinct_rows, inver
 from modelspec.numerics.robust_fits.quantile import optimal_basis
 from modelspec.numerics.robust_fits.slopes import Slopes, merge_ties
 from modelspec.numerics.robust_fits.theil_sen import backfit, bins, somers_d
+from modelspec.numerics.scalars import somewhere
 from modelspec.numerics.tails import Side, bounds, p_value, t_critical, t_p
 from modelspec.values import frozen
 
@@ -109,19 +110,19 @@ def _infer(data: RobustRegression, fit: TheilSen, basis: Floats, whole: bool, le
         return Inference.none(b, EXACT_FIT)
     df, influence = n - width - 1, _influence(fit)
     if fit.slopes:
-        se = np.sqrt(np.vdot(influence, influence))
+        se = np.vdot(influence, influence) ** 0.5
         ends = _invert(fit.slopes, se, df, 0.95, "two_sided")
-        reach = [abs(end - fit.b[1]) for end in ends if np.isfinite(end)] or [np.nan]
+        reach = [abs(end - fit.b[1]) for end in ends if abs(end) < np.inf] or [np.nan]
         influence *= sum(reach) / len(reach) / t_critical(df, 0.95) / se if se else 0
     elif width:
         # The jackknife counts a U-statistic's second-order variance twice (Efron and Stein 1981), and the secants
         # are cautious; but skipping rows adds a variance that neither sees. The sizes come from simulations.
         influence = influence @ _response_to_d(fit).T * np.sqrt(n / (n + (5 if whole else 2)))
     # The intercept is a median, moved by any error in the slopes.
-    density, signs = kernel_density(residuals, np.ones(n), 0.5, 1), np.sign(residuals)
-    own = signs * (np.sqrt(n / np.count_nonzero(signs)) / 2) - influence.dot(density.dot(fit.x))
-    influence = np.concatenate([own[:, None] / density.sum(), influence], axis=1)
-    if not np.isfinite(influence).all():
+    density, signs = kernel_density(residuals, None, 0.5, 1), np.sign(residuals)
+    own = signs * ((n / np.count_nonzero(signs)) ** 0.5 / 2) - influence.dot(density.dot(fit.x))
+    influence = np.concatenate([own[:, None] / total(density), influence], axis=1)
+    if somewhere(~np.isfinite(influence)):
         return Inference.none(b, "There are too few pairs of rows for tests or intervals.")
     root = basis.dot(_triangle(influence).T)
     found = Inference.of(b, data.covariance(root), df, level, side, facts={"Intervals": "jackknife of Somers' D"})

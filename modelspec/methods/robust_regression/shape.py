@@ -13,7 +13,7 @@ from modelspec.design.scope import Scope
 from modelspec.errors import DataError, SpecError
 from modelspec.methods.declare import Layout, Route
 from modelspec.methods.findings import Findings
-from modelspec.methods.least_squares import check_size, residual_quantiles
+from modelspec.methods.least_squares import check_size, residual_quantiles, scratch_residuals
 from modelspec.methods.models.model import Model
 from modelspec.methods.options import Option, pick
 from modelspec.methods.shapes import Regression, aliased_note, less_offset, model_design
@@ -109,8 +109,10 @@ class RobustRegression(Regression):
 
     def covariance(self, root: Floats) -> Covariance:
         """From a square root of the covariance of the estimable coefficients."""
-        full = np.zeros((len(self.estimable), root.shape[1]))
-        full[self.estimable] = np.where(np.isnan(root), 0, root)
+        full = known = np.where(np.isnan(root), 0, root)
+        if self.aliased:
+            full = np.zeros((len(self.estimable), root.shape[1]))
+            full[self.estimable] = known
         return Covariance(full, np.zeros(len(self.estimable)))
 
     def counts(self, rows: Ints) -> Floats:
@@ -164,12 +166,13 @@ class RobustRegression(Regression):
             robustness=robustness,
         )
         # A fit through some rows leaves them residuals of zero.
-        noise = 10 * NOISE * median(np.abs(model.fitted_at(slice(None, None, self.n // 999 + 1))))
+        residuals, step = scratch_residuals(model), self.n // 999 + 1
+        noise = 10 * NOISE * median(np.abs(self.frame.y[::step] - residuals[::step]))
         columns = {"term": names, **found.columns}
         varies = isinstance(columns.get("df"), np.ndarray)  # df print only where each term has its own
         shown = tuple([name for name in columns if name != "df"]) if inference and not varies else None
         tables = [
-            residual_quantiles(model, noise),
+            residual_quantiles(residuals, self.frame, noise),
             Table("estimates", columns, "Coefficients", shown=shown),
             Table("fit", dict(summary), "Fit", lines=lines),
         ]

@@ -1,6 +1,7 @@
 """M-estimation by iteratively reweighted least squares, for a batch of resamples at once."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from modelspec.numerics.robust_fits.points import Points, numbered, reach
 from modelspec.values import frozen
 
 ZERO = 1e-10  # a smaller scale, in units of the spread of y, is that of an exact fit
+_ROOT_TWO_PI = (2 * np.pi) ** 0.5
 S_TUNING, MM_TUNING = 1.54764, 4.685061  # of the bisquare: breakdown at a half, and 95% efficiency at the normal
 
 
@@ -115,24 +117,32 @@ def mm_fit(points: Points, start: Floats, scale: Floats, counts: Floats) -> tupl
     return reweight(points, start, counts, bisquare_weights, lambda _, fits: MM_TUNING * scale[fits, None] + ZERO)
 
 
-def kernel_density(residuals: Floats, counts: Floats, tau: float, rank: int) -> Floats:
+def kernel_density(residuals: Floats, counts: Floats | None, tau: float, rank: int) -> Floats:
     """Each row's part in Powell's (1991) estimate of the density at a quantile, from a fit with so many coefficients.
 
     The kernel is normal, with about the spread of a box as wide as Hall and Sheather's (1988) bandwidth. The
     corrections for a small sample come from simulations of coverage.
     """
-    z, cases = special.ndtri(tau), np.repeat(residuals, counts.astype(np.intp)) if counts.max() > 1 else residuals
-    height, n = np.exp(-z * z / 2) / np.sqrt(2 * np.pi), len(cases)
-    band = (1.5 * height**2 / (2 * z * z + 1) * special.ndtri(0.975) ** 2 / n) ** (1 / 3)
-    (low, high), squares = quantiles(cases.copy(), 0.25, 0.75), two_passes(cases)[3]
-    spread = min(np.sqrt(squares / max(n - 1, 1)), (high - low) / 1.34 or np.inf)
-    width = 0.45 * band / height * spread
-    density: Floats = np.exp(-0.5 * np.minimum((residuals / width) ** 2, 600)) / (width * np.sqrt(2 * np.pi))
+    cases = np.repeat(residuals, counts.astype(np.intp)) if counts is not None else residuals.copy()
+    (height, band), n, squares = _bandwidth(tau), len(cases), two_passes(cases)[3]
+    low, high = quantiles(cases, 0.25, 0.75)
+    spread = min(np.float64(squares / max(n - 1, 1)) ** 0.5, (high - low) / 1.34 or np.inf)
+    width = 0.45 * band / n ** (1 / 3) / height * spread
     # The fit itself puts a row at zero for each coefficient, which says nothing of the density there.
     on_fit = residuals == 0
-    forced = min(rank, cases_on := counts.dot(on_fit))
-    density[on_fit] *= 1 - forced / max(cases_on, 1)
-    density *= 1 + max(2.5 * forced - 1.5, 0) / max(n - forced, 1)  # its neighbours are thinned too
+    forced = min(rank, cases_on := np.count_nonzero(on_fit) if counts is None else counts.dot(on_fit))
+    thinned = 1 + max(2.5 * forced - 1.5, 0) / max(n - forced, 1)  # its neighbours are thinned too
+    peak = thinned / (width * _ROOT_TWO_PI)
+    density: Floats = np.exp(np.maximum(np.square(residuals / width) * -0.5, -300)) * peak
     # Those rows keep a little, or a level with few rows and no other near the fit would have none at all.
-    density[on_fit] += 0.1 * height / spread * forced / max(cases_on, 1)
+    share = forced / max(cases_on, 1)
+    density[on_fit] = peak * (1 - share) + 0.1 * height / spread * share
     return density
+
+
+@lru_cache(16)
+def _bandwidth(tau: float) -> tuple[float, float]:
+    """The normal density at this quantile, and Hall and Sheather's bandwidth for one case."""
+    z = special.ndtri(tau)
+    height = np.exp(-z * z / 2) / _ROOT_TWO_PI
+    return height, (1.5 * height**2 / (2 * z * z + 1) * special.ndtri(0.975) ** 2) ** (1 / 3)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from modelspec.arrays import Floats, Ints
+from modelspec.numerics.moments import total
 from modelspec.numerics.robust_fits.slopes import Slopes
 
 _BINS = 512
@@ -65,7 +66,7 @@ def somers_d(x: Ints, residuals: Ints) -> tuple[float, Floats]:
     others = (n - np.bincount(x)).take(x)
     agree, pairs = np.add.reduce(concordance), np.add.reduce(others)
     left_out = (agree - 2 * concordance) / np.maximum(pairs - 2 * others, 1)
-    return agree / pairs, (np.add.reduce(left_out) / n - left_out) * np.sqrt((n - 1) / n)
+    return agree / pairs, (total(left_out) / n - left_out) * ((n - 1) / n) ** 0.5
 
 
 def _concordance(x: Ints, y: Ints) -> Ints:
