@@ -37,12 +37,8 @@ class Session:
 
     def __init__(self, data: Any = None, *, client: Any = None) -> None:
         self._workspace, self._client, self._provenance = Workspace(), client, Provenance()
-        if readers.is_path(data):
-            files.protect(Path(data))
-            self._workspace.pending = partial(readers.load, data)  # a syntax error need not wait for the file
-            self._provenance.digests[Path(data).name] = partial(digest_of_files, Path(data))
-        elif data is not None:
-            self._add_table("data", data)
+        if data is not None:
+            self._open(data, lasting=True)
 
     def run(self, spec: str, /, **parameters: Any) -> Result:
         """Run one statement or many, and give the last result. It is empty if none has one, as `let` has not.
@@ -63,8 +59,16 @@ class Session:
         """Run a spec file, or the `modelspec` blocks of a Markdown document. Paths within start from its folder."""
         return self._report(list(self._parts(Path(path), parameters)), Path(path))
 
-    def _add_table(self, name: str, data: Any) -> None:
-        self._workspace.tables[name] = table = readers.load(data)
+    def _open(self, data: Any, lasting: bool) -> None:
+        if readers.is_path(data):
+            files.protect(Path(data))
+            self._workspace.pending = partial(readers.load, data)  # a syntax error need not wait for the file
+            self._provenance.digests[Path(data).name] = partial(digest_of_files, Path(data))
+        else:
+            self._add_table("data", data, lasting)
+
+    def _add_table(self, name: str, data: Any, lasting: bool = True) -> None:
+        self._workspace.tables[name] = table = readers.load(data, lasting)
         self._provenance.digests[f"the values of `{name}`"] = partial(digest_of, table)
 
     def _report(self, parts: Sequence[Part], path: Path | None = None) -> Report:
@@ -147,7 +151,10 @@ def run(spec: str, data: Any = None, *, client: Any = None, **parameters: Any) -
 
     Pass Python values by name, never by pasting: `run("y ~ x, where=age > least", data, least=40)`.
     """
-    return Session(data, client=client).run(spec, **parameters)
+    session = Session(client=client)
+    if data is not None:
+        session._open(data, lasting=False)
+    return session.run(spec, **parameters)
 
 
 def run_file(path: str | os.PathLike[str], data: Any = None, *, client: Any = None, **parameters: Any) -> Report:

@@ -46,7 +46,7 @@ def from_arrow(name: str, column: Any, origin: Origin) -> Reading:
 
 def from_strings(name: str, column: Any, origin: Origin) -> Reading:
     """A large file's raw column. Plain numbers and ISO dates are converted without a Python call for each."""
-    head = [cell for cell in map(cells.spell, column[:200].to_pylist()) if cell.strip() not in _NA]
+    head = {cell for cell in column[:200].to_pylist() if cell and cell.strip() not in _NA}
     mark = cells.plain_mark(name, origin)
     with suppress(pa.ArrowInvalid):
         if mark and head and all(numerals.number(cell.strip(), mark) is not None for cell in head):
@@ -54,8 +54,8 @@ def from_strings(name: str, column: Any, origin: Origin) -> Reading:
                 digits = column if mark == "." else pc.replace_substring(column, ",", ".")
                 if cells.exact(values := _cast(digits, pa.float64(), origin)):
                     return Reading(Numbers(cells.without_na(values, origin)))
-        elif head and not origin.settings.na and name not in (origin.settings.text or ()) and len(set(head)) > 100:
-            pa.array(head).cast(pa.timestamp("us"))
+        elif head and not origin.settings.na and name not in (origin.settings.text or ()) and len(head) > 100:
+            pa.array([*head]).cast(pa.timestamp("us"))
             return Reading(Numbers(_cast(column, pa.timestamp("us"), origin) / _PER_DAY["us"], "date"))
     return cells.convert(name, code(column), origin)
 
@@ -64,8 +64,8 @@ def costly(column: Any) -> bool:
     """Is this a long column of text in which most values differ, such as an identifier?"""
     if len(column) < 100_000 or not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return False
-    head = cells.code([cells.spell(cell) for cell in column[:1000].to_pylist()])
-    return len(head.labels) > 500 and not any(map(cells.is_value, head.labels))
+    head = column[:1000].unique()
+    return len(head) > 500 and not any(cells.is_value(cell or "") for cell in head.to_pylist())
 
 
 def code(column: Any) -> Coded:
@@ -131,5 +131,7 @@ def _cast(column: Any, kind: Any, origin: Origin) -> Floats:
 def _in_pieces(work: Callable[[int, Any], Any], column: Any) -> list[Any]:
     """Arrow's kernels release the interpreter's lock, so the pieces of a long column run side by side."""
     size = -(-len(column) // max(1, min(pa.cpu_count(), len(column) // _PIECE)))
+    if size == len(column):
+        return [work(0, column)]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda start: work(start, column[start : start + size]), range(0, len(column), size)))

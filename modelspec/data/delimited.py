@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,7 @@ from modelspec.errors import DataError
 from modelspec.values import frozen
 
 LARGE = 2_000_000  # bytes from which Arrow's parser repays its import
+_MODEST = 30_000  # and from which it is the quicker, once imported
 LONG, _LISTED = 500_000, 10_000  # of more rows than the first, `data` lists only so many
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "spaces"}
 
@@ -121,7 +123,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def raw_table(content: Content, name: str, dialect: Dialect, settings: Settings) -> Raw:
-    if len(content) >= LARGE and (raw := _regular_table(content, dialect, settings)):
+    least = min(LARGE, _MODEST) if "pyarrow.compute" in sys.modules else LARGE
+    if len(content) >= least and (raw := _regular_table(content, dialect, settings)):
         return raw
     limits.check_memory(20 * len(content))
     text = files.decode(content[:], dialect.encoding, name)
@@ -158,7 +161,10 @@ def _regular_table(content: Content, dialect: Dialect, settings: Settings) -> Ra
         table = arrow_csv.read_csv(
             pa.BufferReader(content),
             arrow_csv.ReadOptions(
-                column_names=names, block_size=1 << 22, skip_rows_after_names=header.rows, encoding=encoding
+                column_names=names,
+                block_size=min(max(len(content) // 4, 1 << 18), 1 << 22),
+                skip_rows_after_names=header.rows,
+                encoding=encoding,
             ),
             arrow_csv.ParseOptions(delimiter=dialect.sep, newlines_in_values=quoted, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(

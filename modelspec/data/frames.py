@@ -26,10 +26,11 @@ _EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
 _SINGLE = (str, Real, Decimal, np.generic, datetime.date, datetime.timedelta, type(None))
 
 
-def from_frame(data: Any, origin: Origin = FRAME) -> Dataset:
+def from_frame(data: Any, origin: Origin = FRAME, lasting: bool = True) -> Dataset:
+    """Unless the table is `lasting`, all columns that will be used are loaded before the caller can change any."""
     pandas = sys.modules.get("pandas")  # nobody holds a frame of a library that is not loaded
     if pandas and isinstance(data, (pandas.DataFrame, pandas.Series)):
-        return _from_pandas(data if data.ndim == 2 else data.to_frame(), origin)
+        return _from_pandas(data if data.ndim == 2 else data.to_frame(), origin, lasting)
     if isinstance(data, Mapping):
         return _from_mapping(data, origin)
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -64,11 +65,11 @@ def _from_arrow_column() -> Callable[[str, Any, Origin], Reading]:
     return from_arrow
 
 
-def _from_pandas(frame: Any, origin: Origin) -> Dataset:
+def _from_pandas(frame: Any, origin: Origin, lasting: bool) -> Dataset:
     # The blocks give a column in a twentieth of the time of frame[name]. They are copied, shallowly, so that what
     # the caller does to the frame later does not reach a session.
     manager, index, keys = frame._mgr, frame.index, frame.columns._values
-    blocks = [block.copy(deep=False) for block in manager.blocks]
+    blocks = [block.copy(deep=False) for block in manager.blocks] if lasting else [*manager.blocks]
     block_of, place_in = manager.blknos.tolist(), manager.blklocs.tolist()
     keys = keys.__arrow_array__().to_pylist() if hasattr(keys, "_pa_array") else keys.tolist()
     names: list[str] = keys if set(map(type, keys)) == {str} else list(map(_name, keys))
@@ -79,7 +80,11 @@ def _from_pandas(frame: Any, origin: Origin) -> Dataset:
     def load(name: str, place: int) -> Column | Reading:
         if place >= width:
             return from_array(name, index.get_level_values(levels[name]).array, origin)
-        return from_array(name, blocks[block_of[place]].iget(place_in[place]), origin)
+        if not lasting:  # a result may hold the column
+            blocks[block_of[place]] = blocks[block_of[place]].copy(deep=False)
+        values = blocks[block_of[place]].iget(place_in[place])
+        written_in_place = sys.modules["pandas"].__version__.startswith("2.")
+        return from_array(name, values.copy() if written_in_place else values, origin)
 
     return Dataset(len(index), names, by_name(names, load))
 

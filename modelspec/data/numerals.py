@@ -29,6 +29,8 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def number(digits: str, decimal: str) -> float | None:
+    if decimal == "." and PLAIN.fullmatch(digits):
+        return float(digits)
     if _GROUPED[decimal].fullmatch(digits):
         digits = re.sub(rf"[^-+\d{decimal}]", "", digits)
     if decimal == ",":
@@ -43,9 +45,9 @@ def is_number(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that some cells need and none forbids."""
-    marks = set()
+    marks: set[str] = set()
     for cell in cells:
-        if "," in cell or "." in cell:
+        if "," in cell or ("." in cell and not ("." in marks and cell.count(".") == 1)):  # one dot cannot need a comma
             digits = split_unit(cell)[0]
             fits = [mark for mark in ".," if number(digits, mark) is not None]
             if len(fits) == 1:

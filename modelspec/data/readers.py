@@ -28,7 +28,7 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str) or hasattr(type(data), "__fspath__")
 
 
-def load(data: Any) -> Dataset:
+def load(data: Any, lasting: bool = True) -> Dataset:
     """What a caller passes as data: a path or a frame."""
     if is_path(data):
         return read(files.input_path(Path(), os.fspath(data)))
@@ -36,7 +36,7 @@ def load(data: Any) -> Dataset:
         from modelspec.data.parts import DaskFrame
 
         return Batched(DaskFrame(data))
-    return from_frame(data)
+    return from_frame(data, lasting=lasting)
 
 
 def read(path: Path, settings: Settings = _GUESS) -> Dataset:

@@ -45,11 +45,14 @@ class Raw:
 
 
 def spelled(row: Row) -> list[str]:
-    return [cells.tidy(cells.spell(cell)) for cell in row]
+    return [cells.tidy(cell if type(cell) is str else cells.spell(cell)) for cell in row]
 
 
 def blank(row: Row) -> bool:
-    return all(cell is None or (isinstance(cell, str) and not cells.tidy(cell)) for cell in row)
+    for cell in row:  # noqa: SIM110 (a generator for each row of a file would take three times as long)
+        if cell is not None and (not isinstance(cell, str) or cells.tidy(cell)):
+            return False
+    return True
 
 
 def find_header(head: Sequence[Row], settings: Settings, ragged: bool) -> Header:

@@ -50,18 +50,24 @@ def is_arithmetic(node: Node) -> bool:
     return False
 
 
+def kind(value: Value) -> Kind:
+    if isinstance(value, Labels):
+        return Kind.BINARY if len(value.levels) == 2 else Kind.ORDERED if value.kind == "ordered" else Kind.FACTOR
+    if isinstance(value, Indicator):
+        return Kind.BINARY
+    binary = isinstance(value, Numbers) and (value.kind == "logical" or is_binary(value.values))
+    return Kind.BINARY if binary else Kind.NUMERIC
+
+
 def classify(node: Node, kept: Value, whole: Value, response: bool = False) -> Variable:
     """Levels are counted among the rows that are kept; whether numbers are 0 or 1 is read from the whole column."""
     if isinstance(kept, Labels):
         used = kept.used()
         if response and len(used.levels) == 1 and len(kept.levels) == 2:
             used = kept  # none of 25 is still a proportion
-        many = Kind.ORDERED if used.kind == "ordered" else Kind.FACTOR
-        return Variable(node, Kind.BINARY if len(used.levels) == 2 else many, used)
-    binary = isinstance(whole, Numbers) and (
-        isinstance(whole, Indicator) or whole.kind == "logical" or is_binary(whole.values)
-    )
-    return Variable(node, Kind.BINARY if binary and not (response and is_arithmetic(node)) else Kind.NUMERIC, kept)
+        return Variable(node, kind(used), used)
+    found = kind(whole)
+    return Variable(node, Kind.NUMERIC if found is Kind.BINARY and response and is_arithmetic(node) else found, kept)
 
 
 def as_factor(variable: Variable, lazy: bool = False) -> Variable:

@@ -47,11 +47,9 @@ def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
     """The discordant pairs and those tied in both, where values are so few that they can be tabulated."""
     shape = len(x.sizes), len(y.sizes)
     table = np.bincount(x.codes * shape[1] + y.codes, counts, shape[0] * shape[1]).reshape(shape)
-    earlier, discordant = np.zeros(max(shape), dtype=table.dtype), 0.0
-    for row in table if shape[0] <= shape[1] else table.T:
-        discordant += row[:-1] @ earlier[:0:-1].cumsum()[::-1]
-        earlier += row
-    return np.array([discordant]), (np.vdot(table, table) - x.n) / 2
+    above_and_right = table[:-1, :0:-1].cumsum(axis=1).cumsum(axis=0)[:, ::-1]
+    discordant = np.einsum("ij,ij->", table[1:, :-1], above_and_right)
+    return np.array([discordant], dtype=float), (np.vdot(table, table) - x.n) / 2
 
 
 def _from_order(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floats]:

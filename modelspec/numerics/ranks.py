@@ -80,9 +80,9 @@ def rank(values: Floats, cells: Ints | None = None, width: int = 1, counts: Floa
         codes[order] = np.arange(len(values))
         sizes = np.ones(len(values)) if counts is None else counts.take(order)
     else:
-        first = np.flatnonzero(starts)
-        lengths = np.diff(first, append=len(values))
-        codes[order] = np.repeat(np.arange(len(first)), lengths)
+        first = starts.nonzero()[0]
+        lengths = np.concatenate([first[1:], [len(values)]]) - first
+        codes[order] = np.arange(len(first)).repeat(lengths)
         sizes = lengths.astype(float) if counts is None else np.add.reduceat(counts.take(order), first)
     of_runs = np.zeros(len(sizes), dtype=np.intp) if cells is None else in_order[starts]
     return Ranks(codes, sizes, of_runs, width, bool(distinct) and counts is None)

@@ -12,6 +12,7 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.numerics.stirling import log_gamma_peak
 from modelspec.values import frozen
 
 _END, _PER_UNIT = 60, 128  # of the table; every tail has underflowed by its end
@@ -79,7 +80,7 @@ def scales(df: float, power: float) -> tuple[Floats, Floats]:
     df = min(df, INFINITE_DF)
     left, right = _reach(df)
     u = np.linspace(-np.minimum(left, 700), np.log1p(power / df) / 2 + right, 4000)
-    return u, df * (u - np.expm1(2 * u) / 2) + np.log(u[1] - u[0]) + _log_peak(np.array(df / 2))
+    return u, df * (u - np.expm1(2 * u) / 2) + np.log(2 * (u[1] - u[0])) + log_gamma_peak(np.float64(df / 2))
 
 
 def _reach(df: Any) -> tuple[Floats, Floats]:
@@ -107,7 +108,7 @@ def _integrate(tail: Tail, q: Floats, df: Floats) -> tuple[Floats, Floats]:
             terms = np.exp(terms - peak)
             total = terms.sum(axis=0)
             log_p[at], hazard[at] = peak + np.log(total), -df[at] * (terms * excess).sum(axis=0) / total
-    return log_p + np.log(step) + _log_peak(df / 2), hazard
+    return log_p + np.log(2 * step) + log_gamma_peak(df / 2), hazard
 
 
 def _mode(tail: Tail, q: Floats, df: Floats) -> Floats:
@@ -119,9 +120,3 @@ def _mode(tail: Tail, q: Floats, df: Floats) -> Floats:
         s = np.exp(u + width)
         u += width * (df * (1 - s * s) > tail.hazard.take((np.minimum(q * s, _END) * _PER_UNIT).astype(np.intp)))
     return u
-
-
-def _log_peak(a: Floats) -> Floats:
-    """The log density of log S at 0 on 2a df; by Stirling's series where the terms would cancel."""
-    stirling = np.log(a / (2 * np.pi)) / 2 - 1 / (12 * a) + 1 / (360 * a**3)
-    return np.log(2) + np.where(a > 200, stirling, a * np.log(a) - a - special.gammaln(a))  # type: ignore[no-any-return]

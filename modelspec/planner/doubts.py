@@ -17,7 +17,7 @@ from modelspec.methods.groups.one_way import too_many_small
 from modelspec.methods.models.model import Model
 from modelspec.numerics.correlation_errors import sandwich_factor
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.order import sort_within, winsorize
+from modelspec.numerics.order import sort_within
 from modelspec.planner.plan import Plan
 from modelspec.planner.symptoms import (
     centred,
@@ -25,10 +25,13 @@ from modelspec.planner.symptoms import (
     fan_evidence,
     fanning,
     far_out,
+    fifths,
     is_lopsided,
+    outer_thirds,
     rank_scores,
     shape,
     tamed,
+    variance_of,
 )
 from modelspec.render.numbers import number
 
@@ -291,8 +294,9 @@ def _of_trimmed(plan: Plan, frame: Frame, rows: Ints | slice) -> list[str]:
     cells = cross(factors)[0] if factors else np.zeros(len(y), dtype=np.intp)
     width = int(cells.max()) + 1
     groups = sort_within(y, cells, (1, width))
-    kept = winsorize(groups.values, groups.cells, groups, plan.arguments["trim"])
-    distinct = (1 + np.count_nonzero(np.diff(kept))) / width
+    cuts = [(part, int(plan.arguments["trim"] * len(part))) for part in groups.by_cell()]
+    kept = np.concatenate([part[cut : len(part) - cut] for part, cut in cuts])
+    distinct = (1 + np.count_nonzero(kept[1:] != kept[:-1])) / width
     if distinct > min(4, len(y) / width / 4):
         return []
     remedy = _try(plan, "robust=rank") if plan.method.name == "trimmed_anova" else _try(plan, "boot=percentile", _SAME)
@@ -332,8 +336,8 @@ def _of_regression(plan: Plan, model: Model | None, rows: Ints | slice, n: int) 
         return [f"{said} {_try(plan, 'robust=trim(0.2)')}"]
     if odd or whole > 1.5 * variance:
         # Where the spread is unequal, the residuals of the wide end are not outliers for that alone.
-        far = far_out(residuals, np.argsort(np.argsort(fitted)) * 5 // len(fitted), 5) if notes else far_out(residuals)
-        inflation = sqrt(whole / max(residuals[~far].var(), NOISE * whole))
+        far = far_out(residuals, fifths(fitted), 5) if notes else far_out(residuals)
+        inflation = sqrt(whole / max(variance_of(residuals[~far]), NOISE * whole))
         if inflation > 1.3 and (far.any() or len(far) < n):
             said = f"can sway this fit: the residual SD is {inflation:.1f} times that of the rest."
             return [f"{_some(far, n, 'row')} {said} {_try(plan, 'robust=trim(0.2)')}"]
@@ -353,8 +357,7 @@ def _unequal_spread(plan: Plan, residuals: Floats, fitted: Floats, variance: flo
     """
     n, squares, said = len(residuals), residuals * residuals, ""
     if float(squares.dot(fitted)) ** 2 > 10.8 * spread * (float(squares.dot(squares)) - n * variance**2) > 0:
-        order = np.argsort(fitted)
-        low, high = (sqrt(squares[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
+        low, high = map(sqrt, outer_thirds(squares, fitted))
         if max(low, high) > 1.5 * min(low, high) > 0:
             way = "grows" if high > low else "falls"
             said = f"The residual SD {way} from {number(low, 3)} to {number(high, 3)} as the fitted values rise"

@@ -8,7 +8,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE, total
 from modelspec.numerics.order import median, sort_within
-from modelspec.numerics.ranks import rank
+from modelspec.numerics.ranks import rank, sort_by_keys
 
 
 def shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
@@ -85,13 +85,33 @@ def _fan_z(distances: Floats, sizes: Floats) -> float:
     return (n * float(distances.dot(sizes)) - a * b) * sqrt(n) / sqrt(n * aa - a * a) / sqrt(n * bb - b * b)
 
 
+def outer_thirds(values: Floats, keys: Floats) -> tuple[float, float]:
+    """The means of the values in the lowest third of the keys, and in the highest. Tied keys go by row."""
+    third, order = len(keys) // 3, keys.argsort()
+    ascending = keys.take(order)
+    if ascending[third - 1] == ascending[third] or ascending[-third - 1] == ascending[-third]:
+        order = keys.argsort(kind="stable") if len(keys) < 1000 else sort_by_keys(keys)[0]
+    return total(values.take(order[:third])) / third, total(values.take(order[-third:])) / third
+
+
+def fifths(keys: Floats) -> Ints:
+    """Each key's fifth of them all, from 0."""
+    found = np.empty(len(keys), dtype=np.intp)
+    found[keys.argsort()] = np.arange(0, 5 * len(keys), 5) // len(keys)
+    return found
+
+
+def variance_of(values: Floats) -> float:
+    deviations = centred(values, None, 1)
+    return float(deviations.dot(deviations)) / len(values)
+
+
 def fanning(along: Floats, residuals: Floats, least: float = 1.5, z: float = 2.7) -> float:
     """The residuals' size far from the centre over that near it; 0 unless over `least`, and at `z`."""
-    distances, sizes, n = np.abs(along), np.abs(residuals), len(along)
+    distances, sizes = np.abs(along), np.abs(residuals)
     if not _fan_z(distances, sizes) > z:
         return 0
-    order = np.argsort(distances, kind="stable")
-    near, far = (float(sizes[part].mean()) for part in (order[: n // 3], order[-(n // 3) :]))
+    near, far = outer_thirds(sizes, distances)
     return far / near if far > least * near > 0 else 0
 
 

@@ -34,6 +34,7 @@ def sized(rows):
     data = pd.concat([base] * (rows // len(base) + 1), ignore_index=True)[:rows]
     noise = random.normal(size=(3, rows))
     data = data.assign(subject=np.arange(rows) // 2, x=data["x"] + noise[0] / 2, z=(data["z"] + noise[1]).round(1))
+    data["person"], data["wave"] = np.arange(rows) // 4, np.array(list("abcd"))[np.arange(rows) % 4]
     gaps = random.random(rows) < 0.01
     return data.assign(y=(data["y"] * np.exp(noise[2] / 5)).round(2).mask(gaps))
 
@@ -43,6 +44,7 @@ def specs():
     for example in examples():
         boot = {"boot": "none" if "regression" in example.method.title else "percentile(99)"}
         found.setdefault(example.method.name, example.spec(**boot if example.method.boot else {}))
+    found["friedman"] = "y ~ wave, robust=rank, id=person"  # the example's subjects recur in a longer table
     return [*found.values(), *VERBS]
 
 

@@ -1,4 +1,5 @@
 import datetime as dt
+import gc
 from decimal import Decimal
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import modelspec
 from modelspec.data.frames import from_frame, parameter
 from modelspec.errors import DataError, SpecError
 from tests.data.reading import contents, plain, said
@@ -114,6 +116,15 @@ def test_later_changes_do_not_reach_a_dataset():
     tables = [from_frame(frame), from_frame(columns)]
     frame["v"], columns["v"][0] = 9.0, 9.0
     assert [plain(table["v"]) for table in tables] == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("spec", ["show y", "y ~ x", "m = y ~ x\npredict m"])
+def test_later_changes_do_not_reach_a_result(spec):
+    frame = pd.DataFrame({"y": [1.0, 2, 4, 3, 7], "x": [1.0, 2, 3, 4, 5]})
+    expected, result = modelspec.run(spec, frame.copy()).to_dict(), modelspec.run(spec, frame)
+    gc.collect()
+    frame.loc[:2, ["x", "y"]] = 9.0
+    assert result.to_dict() == expected
 
 
 def test_notes_are_by_column_and_follow_a_derived_one():

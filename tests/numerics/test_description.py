@@ -71,7 +71,7 @@ def test_whole_weights_give_the_quantiles_and_trimmed_mean_of_the_rows_written_o
     assert trim(sample, 0.2).mean.item() == pytest.approx(stats.trim_mean(long, 0.2))
 
 
-@pytest.mark.parametrize("rows", [1, 2, 7, 100])
+@pytest.mark.parametrize("rows", [1, 2, 7, 100, 20_000, 20_001, 30_002])  # the longer are partitioned
 def test_the_quantiles_of_a_vector(rows):
     values, shares = grouped(rows, 1)[0], [0, 0.25, 0.5, 0.9, 1]
-    assert quantiles(values, *shares) == pytest.approx(np.quantile(values, shares), rel=1e-14)
+    assert quantiles(values.copy(), *shares) == pytest.approx(np.quantile(values, shares), rel=1e-14)

@@ -8,6 +8,7 @@ from scipy import special
 
 from modelspec.errors import DataError
 from modelspec.numerics.distributions.law import POSITIVE, Expansion, Law, Sample, Support, trigamma
+from modelspec.numerics.stirling import SERIES_FROM, log_gamma_peak
 
 
 @dataclass(frozen=True)
@@ -110,16 +111,12 @@ class Exponential(Law):
         return self.rate**-2
 
 
-def _stirling(a: Any) -> tuple[Any, Any, Any]:
-    """a log a - a - log gamma(a) and its two derivatives; by series for a large a, where their terms cancel."""
-    if a < 100:
-        return a * np.log(a) - a - special.gammaln(a), np.log(a) - special.digamma(a), 1 / a - trigamma(a)
+def _peak_slopes(a: Any) -> tuple[Any, Any]:
+    """The two derivatives of `log_gamma_peak`."""
+    if a < SERIES_FROM:
+        return np.log(a) - special.digamma(a), 1 / a - trigamma(a)
     u = 1 / a
-    return (
-        np.log(a / (2 * np.pi)) / 2 - u / 12 + u**3 / 360 - u**5 / 1260,
-        u / 2 + u**2 / 12 - u**4 / 120 + u**6 / 252,
-        -(u**2) / 2 - u**3 / 6 + u**5 / 30 - u**7 / 42,
-    )
+    return u / 2 + u**2 / 12 - u**4 / 120 + u**6 / 252, -(u**2) / 2 - u**3 / 6 + u**5 / 30 - u**7 / 42
 
 
 @dataclass(frozen=True)
@@ -130,7 +127,10 @@ class Gamma(Law):
     rate: float
 
     def log_density(self, x: Any) -> Any:
-        ratio, constant = x * (self.rate / self.shape), _stirling(self.shape)[0] + np.log(self.rate / self.shape)
+        ratio, constant = (
+            x * (self.rate / self.shape),
+            log_gamma_peak(np.float64(self.shape)) + np.log(self.rate / self.shape),
+        )
         return special.xlogy(self.shape - 1, ratio) - self.shape * (ratio - 1) + constant
 
     def below(self, x: Any) -> Any:
@@ -153,7 +153,7 @@ class Gamma(Law):
         gap = sample.average(ratio - 1 - np.log(ratio))
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         for _ in range(6):
-            before, (_, slope, curvature) = shape, _stirling(shape)
+            before, (slope, curvature) = shape, _peak_slopes(shape)
             shape = 1 / (1 / shape + (slope - gap) / (shape**2 * curvature))
             if abs(shape - before) < 1e-9 * shape:  # the next step would be its square
                 break
@@ -161,7 +161,7 @@ class Gamma(Law):
 
     def likelihood_se(self, sample: Sample) -> Any:
         """The information is inverted by hand, since it is all but singular for a large shape."""
-        variance = -1 / _stirling(self.shape)[2]
+        variance = -1 / _peak_slopes(self.shape)[1]
         return np.sqrt(np.array([variance, (variance + self.shape) * (self.rate / self.shape) ** 2]) / sample.n)
 
 

@@ -6,7 +6,7 @@ from math import nan
 from modelspec.data.batched import Batched
 from modelspec.data.columns import Column, Labels, label_of
 from modelspec.data.dataset import Dataset
-from modelspec.design.frame import is_binary
+from modelspec.design.variables import kind
 from modelspec.errors import DataError, SpecError, plural, suggest
 from modelspec.render.numbers import number
 from modelspec.results.blocks import Output, Table
@@ -30,9 +30,7 @@ def rows_of(table: Dataset) -> float:
 
 def kind_of(column: Column) -> str:
     """As the planner sees it."""
-    if isinstance(column, Labels):
-        return "binary" if len(column.used().levels) == 2 else "ordered" if column.kind == "ordered" else "factor"
-    return "binary" if column.kind == "logical" or is_binary(column.values) else "numeric"
+    return str(kind(column.used() if isinstance(column, Labels) else column).name).lower()
 
 
 def values_of(column: Column) -> str:
