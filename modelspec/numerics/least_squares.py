@@ -97,13 +97,19 @@ def least_squares(
     if len(inflation) == 1 and not inflation[0] < 1e5 and problem.matrix.width > _WIDE:
         fit, inflation = _without_exact_aliases(sums, intercept, whole) or (fit, inflation)
     unsafe = ~(inflation < (1e2 if size < _SMALL else 1e5))
-    for s in [0] if size < _TINY else (unsafe if hopeless is None else unsafe & ~hopeless).nonzero()[0].tolist():
+    rough = size < _TINY or (size < _SMALL and _cancels(fit))
+    for s in [0] if rough else (unsafe if hopeless is None else unsafe & ~hopeless).nonzero()[0].tolist():
         rows = whole if problem.stratum is None else partial(_within, whole, s)
         if unsafe[s]:
             inflation[s] = _from_qr(fit, s, rows, intercept)
         if polished and (size < _SMALL or inflation[s] > 1e10):
             _refine(fit, s, rows, steps=1 if inflation[s] < 1e5 else 4)
     return fit
+
+
+def _cancels(fit: Fit) -> bool:
+    """Whether the intercept is a small difference of large terms; or may be, beside a column that is not estimated."""
+    return not np.abs(fit.bread.centre[0]).dot(np.abs(fit.coefficients[0])) <= 10 * abs(fit.coefficients[0, 0])
 
 
 def _within(reduce: Reduce, stratum: int, summarise: Summarise) -> Any:

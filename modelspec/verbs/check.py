@@ -8,7 +8,9 @@ import numpy as np
 
 from modelspec.design import grid
 from modelspec.design.evaluate import evaluate
+from modelspec.design.frame import Kind
 from modelspec.design.functions import FUNCTIONS
+from modelspec.design.scope import Scope
 from modelspec.errors import DataError, Error, Source
 from modelspec.methods.options import read
 from modelspec.planner import routing
@@ -19,6 +21,7 @@ from modelspec.syntax.nodes import Call, Formula, Keyword, Name, Node, Statement
 from modelspec.syntax.parser import parse
 from modelspec.syntax.terms import expand
 from modelspec.verbs.declare import Answer, Request, spec_subject, verbs
+from modelspec.verbs.models import hypotheses
 from modelspec.verbs.models.fitted import need_model
 from modelspec.verbs.models.focus import input_of, names_a_model, settings
 from modelspec.verbs.plot import command as plot
@@ -196,4 +199,6 @@ def _rehearse_verb(request: Request) -> Answer:
             input_of(node, frame)
     if not frame.batches:  # a sample of the rows may lack a level
         settings(own.get("at"), frame)
+        if "hypothesis" in own and frame.response and frame.response.kind in Kind.NUMERIC | Kind.BINARY:
+            hypotheses.check_names(own["hypothesis"], frame, Scope(None, request.workspace.parameters))
     return first if _gives_model(statement) else output

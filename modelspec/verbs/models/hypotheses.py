@@ -8,7 +8,9 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.data.columns import Numbers
+from modelspec.design.coding import design_of
 from modelspec.design.evaluate import evaluate
+from modelspec.design.frame import Frame
 from modelspec.design.scope import Scope, numbers
 from modelspec.errors import DataError, SpecError, listing, suggest
 from modelspec.methods.findings import Findings
@@ -76,13 +78,25 @@ def _names(fitted: Fitted) -> Sequence[str]:
     return list(estimates.columns["term"][: len(fitted.first.coefficients)])
 
 
-def _equations(node: Node, names: Sequence[str], model: Model, scope: Scope) -> list[Equation]:
-    left, right = node, Number(node.span, 0)
+def check_names(hypothesis: Sequence[Node], frame: Frame, scope: Scope) -> None:
+    """The faults that show without a fit, in a model with one coefficient for each column."""
+    names = design_of(frame).names
+    for left, right in map(_sides, hypothesis):
+        for side in [right] if left.label in frame.term_labels else [right, left]:
+            _renamed(side, names, [], scope)
+
+
+def _sides(node: Node) -> tuple[Node, Node]:
     if isinstance(node, Chain) and node.operators == ("==",):
-        left, right = node.operands  # type: ignore[assignment]
-    elif isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=", "!=", "&", "|"):
+        return node.operands[0], node.operands[1]
+    if isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=", "!=", "&", "|"):
         mend = "Write it with ==, list several in [ ], and add alternative=greater or less for one side."
         raise SpecError("A hypothesis is an equation.", mend, node.span)
+    return node, Number(node.span, 0)
+
+
+def _equations(node: Node, names: Sequence[str], model: Model, scope: Scope) -> list[Equation]:
+    left, right = _sides(node)
     lefts = [left]
     if left.label not in names and left.label in model.frame.term_labels:
         own = model.places[:, model.design.assign == model.frame.term_labels.index(left.label)].ravel()
