@@ -23,6 +23,7 @@ from modelspec.errors import DataError, SpecError, listing
 
 _TABLES = "Pass a pandas or polars frame, an Arrow table, a dict of columns or a path."
 _EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
+_BLOCK = 100_000  # whole numbers, which are checked while they are in the cache
 _SINGLE = (str, Real, Decimal, np.generic, datetime.date, datetime.timedelta, type(None))
 
 
@@ -183,13 +184,14 @@ def _from_numpy(name: str, values: Any, origin: Origin) -> Column | Reading:
 
 def _from_integers(whole: Any) -> Numbers | None:
     """None if floats would not keep them apart."""
-    most = int(
-        np.maximum.reduce(whole.view(whole.dtype.str.replace("i", "u")), initial=0)
-    )  # as unsigned, a negative one is huge
-    if most == 1:
-        return Indicator(whole.astype(np.int8).view(bool), "number")
-    values = whole.astype(np.float64)
-    return Numbers(values) if most < 2**53 or cells.exact(values) else None
+    unsigned = whole.view(whole.dtype.str.replace("i", "u"))  # so a negative one is huge
+    marks = np.empty(len(whole), np.uint8)
+    for start in range(0, len(whole), _BLOCK):
+        marks[start : start + _BLOCK] = part = unsigned[start : start + _BLOCK]
+        if part.item(part.argmax()) > 1:
+            values = whole.astype(np.float64)
+            return Numbers(values) if unsigned.max() < 2**53 or cells.exact(values) else None
+    return Indicator(marks.view(bool), "number") if len(whole) else Numbers(np.empty(0))
 
 
 def _from_extension(name: str, values: Any, origin: Origin) -> Column | Reading:

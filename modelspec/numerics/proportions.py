@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from modelspec.arrays import Floats
+from modelspec.numerics.scalars import where
 
 _REACH = 40.0  # on a log scale, past any ratio of counts
 
@@ -38,9 +39,10 @@ def by_distinct_table(compute: Callable[..., Any], *counts: Floats) -> Floats:
 
 
 def wilson(k: Floats, n: Floats, z: float) -> tuple[Floats, Floats]:
-    centre, margin = k + z * z / 2, z * np.sqrt(k * (n - k) / n + z * z / 4)
+    centre, margin = k + z * z / 2, z * (k * (n - k) / n + z * z / 4) ** 0.5
     scale = n + z * z
-    return np.maximum(centre - margin, 0) / scale, np.minimum((centre + margin) / scale, 1)
+    lower, upper = (centre - margin) / scale, (centre + margin) / scale
+    return where(lower < 0, 0, lower), where(upper > 1, 1, upper)
 
 
 def clopper_pearson(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:

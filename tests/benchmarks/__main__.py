@@ -1,8 +1,8 @@
 """Print a Markdown table of ratios, the worst against its target first.
 
-Words on the command line choose the jobs whose names hold any of them. With --rough, the jobs that come in each size
-run on data with ties and missing values. Their peers give no side tables, so ours are read only with --finished; in
-every other job they always are.
+Words on the command line choose the jobs whose names hold any of them. The jobs that come in each size run on data
+with ties and missing values under --rough, and on skewed data under --skewed. Their peers give no side tables, so ours
+are read only with --finished; in every other job they always are.
 """
 
 import math
@@ -12,7 +12,7 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-from tests.benchmarks.harness import JOBS, SWEPT, roughened, time_ours, time_peer
+from tests.benchmarks.harness import JOBS, SWEPT, roughened, skewed, time_ours, time_peer
 
 
 def run(name, race, target, finished):
@@ -36,12 +36,12 @@ def main(words):
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name != "__main__":
             import_module(f"tests.benchmarks.{module.name}")
-    rough, finished = "--rough" in words, "--finished" in words
-    words, rows = [word.lower() for word in words if word not in ("--rough", "--finished")], []
-    for name in SWEPT if rough or finished else JOBS:
+    flags, words = {word for word in words if word[:2] == "--"}, [word.lower() for word in words if word[:2] != "--"]
+    alter, rows = roughened if "--rough" in flags else skewed if "--skewed" in flags else lambda race: race, []
+    for name in SWEPT if flags else JOBS:
         if not words or any(word in name.lower() for word in words):
             target, make = JOBS[name]
-            rows.append(run(name, roughened(make()) if rough else make(), target, finished))
+            rows.append(run(name, alter(make()), target, "--finished" in flags))
             print(rows[-1][1], file=sys.stderr)
     print("| job | modelspec, ms | fastest peer | its ms | ratio | target | |\n|---|--:|---|--:|--:|--:|---|")
     print(*(row for _, row in sorted(rows)), sep="\n")

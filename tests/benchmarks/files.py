@@ -13,9 +13,9 @@ from modelspec.data import readers
 from tests.benchmarks.harness import Race, job
 
 
-def large_csv(awkward, every_column=False):
-    """About 100 MB. If `awkward`, with identifiers, dates and missing values."""
-    random, rows = np.random.default_rng(1), 250_000
+def csv_file(awkward, every_column=False, length=1_000_000):
+    """A million rows are about 100 MB. If `awkward`, with identifiers, dates and missing values."""
+    random, rows = np.random.default_rng(1), length // 4
     data = pd.DataFrame({f"x{k}": random.normal(k, 1, rows).round(6 if k > 1 else 16) for k in range(7)})
     data["g"] = random.choice(["control", "low dose", "high dose"], rows)
     data["visits"] = random.integers(100, size=rows)
@@ -38,6 +38,8 @@ def large_csv(awkward, every_column=False):
     return Race(None, convert if every_column else load, {"pandas.read_csv": lambda _: len(pd.read_csv(path))})
 
 
-job("load a 100 MB CSV", 0.67)(lambda: large_csv(awkward=False))
-job("load a 100 MB CSV with identifiers, dates and missing values", 0.67)(lambda: large_csv(awkward=True))
-job("load a 100 MB CSV and convert every column", 0.67)(lambda: large_csv(awkward=False, every_column=True))
+job("load a 100 MB CSV", 0.67)(lambda: csv_file(awkward=False))
+job("load a 100 MB CSV with identifiers, dates and missing values", 0.67)(lambda: csv_file(awkward=True))
+job("load a 100 MB CSV and convert every column", 0.67)(lambda: csv_file(awkward=False, every_column=True))
+job("load a CSV of 100 rows", 1)(lambda: csv_file(awkward=False, length=100))
+job("load a CSV of 10,000 rows", 1)(lambda: csv_file(awkward=False, length=10_000))

@@ -78,6 +78,15 @@ def roughened(race):
     return replace(race, data=data, peers=peers)
 
 
+def skewed(race):
+    """The race with each column of measurements made lognormal, so that notes on outliers and spread are worked out."""
+    data = race.data.copy()
+    for name, column in race.data.items():
+        if column.dtype.kind == "f" and column.nunique() > 20:
+            data[name] = np.exp((column - column.mean()) / column.std()) - (column.min() < 0)
+    return replace(race, data=data)
+
+
 def clock(work, seconds=SECONDS):
     """The median time in ms of warm calls, and the last value."""
     times = []

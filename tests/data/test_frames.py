@@ -111,6 +111,12 @@ def test_refusals(data, cause):
         from_frame(data)["v"]
 
 
+@pytest.mark.parametrize("last", [0, 1, 2, -1, 256, 257])
+def test_a_late_value_decides_whether_whole_numbers_are_0_or_1(last):
+    values = np.append(np.arange(250_000) % 2, last)
+    assert (from_frame({"v": values})["v"].values == values).all()
+
+
 def test_later_changes_do_not_reach_a_dataset():
     frame, columns = pd.DataFrame({"v": [1.0, 2.0]}), {"v": [1.0, 2.0]}
     tables = [from_frame(frame), from_frame(columns)]

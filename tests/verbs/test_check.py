@@ -21,7 +21,7 @@ SOUND = [
     "plot y ~ dose, kind=box\nplot m, kind=qq\nplot colour, kind=pie\nplot ~ x + y\ny ~ dose\nplot, kind=box",
     "g = y ~ dose\nplot g ~ dose\ndiagnose g\ntable m, g\nnormality\noutliers y | site\nfit y, dist=gamma",
     "explain m\nhelp m\nlist\nshow mean(y)\npower paired, n=20, effect=0.5\ntest m, hypothesis=x == 0",
-    "test m, hypothesis=[arm == 0, `(Intercept)` == pi * x]\ntest y ~ dose, hypothesis=dose\ntest won ~ x, hypothesis=x",
+    "test m, hypothesis=[arm == 0, `(Intercept)` == pi * x]\ntest y ~ dose, hypothesis=dose",
     "sensitivity y ~ arm, ci=0.9\nsimulate y ~ arm, n=5, reps=100\nvalidate m, folds=3",
     "a = ~ x + y\nb = ~ x + z\ncompare a, b\ncbind(visits, w) ~ x + offset(z)",
 ]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import asin
 from typing import Annotated
 
 import numpy as np
@@ -64,7 +65,8 @@ def proportion(
     alternative: Alternative = "two_sided",
 ) -> Findings:
     """Tests one proportion, by default with the score test and Wilson's interval. The effect size is Cohen's h."""
-    k, n = single(sample.events), single(sample.sizes)
+    k = single(sample.events)
+    n = k + single(sample.counts[..., 0])
     column = population_column(sample.frame)
     if test == "exact" and (population is not None or column is not None):
         raise SpecError("`population=` does not apply to test=exact.", "Remove one of them.")
@@ -86,7 +88,7 @@ def proportion(
 
 def _cohens_h(k: Floats, n: Floats, null: float, level: float) -> dict[str, Floats]:
     shares = zip(("estimate", "lower", "upper"), (k / n, *proportions.wilson(k, n, critical(level))), strict=True)
-    return {name: 2 * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(null))) for name, share in shares}
+    return {name: 2 * (np.arcsin(share**0.5) - asin(null**0.5)) for name, share in shares}
 
 
 def _cautions(k: Floats, n: Floats, test: str, null: float) -> list[Note]:
@@ -103,7 +105,7 @@ def _cautions(k: Floats, n: Floats, test: str, null: float) -> list[Note]:
 
 def _test(k: Floats, n: Floats, test: str, null: float, level: float, side: Side) -> dict[str, Floats]:
     share, z = k / n, critical(level, side)
-    se = np.sqrt(k * (n - k) / n) / n
+    se = (k * (n - k) / n) ** 0.5 / n
     if test == "exact":
         p, lower, upper = by_distinct_table(
             lambda k, n: (binomial_p(k, n, null, side), *proportions.clopper_pearson(k, n, tail(level, side))),
@@ -119,7 +121,7 @@ def _test(k: Floats, n: Floats, test: str, null: float, level: float, side: Side
         statistic = proportions.binomial_root(k, n, null, 1 - null)
         lower, upper = np.reshape(proportions.likelihood_interval(k.ravel(), n.ravel(), z), (2, *k.shape))
     else:
-        statistic, (lower, upper) = (share - null) * np.sqrt(n / (null * (1 - null))), proportions.wilson(k, n, z)
+        statistic, (lower, upper) = (share - null) * (n / (null * (1 - null))) ** 0.5, proportions.wilson(k, n, z)
     found = {"se": se, "statistic": statistic, "p": t_p(statistic, np.inf, side)}
     return found | bounds(lower, upper, side, 0, 1)
 
