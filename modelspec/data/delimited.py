@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from modelspec import limits
+from modelspec.arrays import Ints
 from modelspec.data import cells, files, numerals, sheets
 from modelspec.data.dataset import Dataset, Reading
 from modelspec.data.files import Content
@@ -123,8 +124,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def raw_table(content: Content, name: str, dialect: Dialect, settings: Settings) -> Raw:
-    least = min(LARGE, _MODEST) if "pyarrow.compute" in sys.modules else LARGE
-    if len(content) >= least and (raw := _regular_table(content, dialect, settings)):
+    worth_it = len(content) >= LARGE or (len(content) >= _MODEST and "pyarrow.compute" in sys.modules)
+    if worth_it and (raw := _regular_table(content, dialect, settings)):
         return raw
     limits.check_memory(20 * len(content))
     text = files.decode(content[:], dialect.encoding, name)
@@ -153,7 +154,7 @@ def _regular_table(content: Content, dialect: Dialect, settings: Settings) -> Ra
     from pyarrow import csv as arrow_csv
 
     header, quoted = dialect.header, content.find(b'"') >= 0
-    if dialect.padded or not dialect.sep.isascii():
+    if dialect.padded or not dialect.sep.isascii() or (quoted and _has_odd_quotes(content, dialect)):
         return None
     names = [str(k) for k in range(len(header.names))]
     encoding = "utf8" if dialect.encoding in ("utf-8", "utf-8-sig") else dialect.encoding
@@ -175,18 +176,43 @@ def _regular_table(content: Content, dialect: Dialect, settings: Settings) -> Ra
         )
     except (pa.ArrowException, UnicodeError):
         return None
+    columns = table.columns
     if quoted and len(table) + header.rows - _line_ends(content) != (content[-1:] != b"\n"):
-        broken = (column.filter(pc.match_substring_regex(column, "[\r\n]")) for column in table.columns)
-        if any(_swallowed(re.sub("\r\n?", "\n", cell), dialect) for each in broken for cell in each.to_pylist()):
+        columns = [pc.replace_substring_regex(column, "\r\n?", "\n") for column in columns]
+        broken = (column.filter(pc.match_substring(column, "\n")) for column in columns)
+        if any(_swallowed(cell, dialect) for each in broken for cell in each.to_pylist()):
             return None
     rows = np.arange(header.rows + 1, header.rows + 1 + len(table))
-    if settings.omit or all(column.null_count for column in table.columns):
-        filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in table.columns])
-        if not (kept := filled & ~np.isin(rows, settings.omit or ())).all():
-            table, rows = table.filter(kept), rows[kept]
-    if len(names) > 1 and len(table) and sum(column[-1].is_valid for column in table.columns) == 1:
+    if (unwanted := _blank_rows(columns)).size or settings.omit:
+        kept = ~np.isin(rows, [*rows[unwanted], *(settings.omit or ())])
+        columns, rows = [column.filter(kept) for column in columns], rows[kept]
+    if len(names) > 1 and len(rows) and sum(map(bool, sheets.spelled([each[-1].as_py() for each in columns]))) <= 1:
         return None  # perhaps a footnote
-    return Raw(table.columns, rows)
+    for k, name in enumerate(header.names):  # so that a nameless column of spaces is left out
+        if not name and len(_blank_rows([columns[k]])) == len(rows):
+            columns[k] = pa.nulls(len(rows), pa.string())
+    return Raw(columns, rows)
+
+
+def _has_odd_quotes(content: Content, dialect: Dialect) -> bool:
+    """Whether a quote may follow a cell's leading spaces, or a backslash: Arrow would take it as it stands."""
+    if dialect.encoding.startswith(("utf-16", "utf-32")) or (dialect.sep == "\t" and content.find(b'\\"') >= 0):
+        return True
+    opening = rb'[%b\r\n] +"' % re.escape(dialect.sep.encode())
+    return content.find(b' "') >= 0 and re.search(opening, content) is not None
+
+
+def _blank_rows(columns: list[Any]) -> Ints:
+    """The places of those with nothing but spaces. The first column mostly rules out all."""
+    import pyarrow.compute as pc
+
+    found = None
+    for column in columns:
+        some = column if found is None else column.take(found)
+        blank = pc.utf8_is_space(some).fill_null(True).to_numpy().nonzero()[0]
+        if not len(found := blank if found is None else found[blank]):
+            break
+    return np.asarray(found)
 
 
 def _line_ends(content: Content) -> int:

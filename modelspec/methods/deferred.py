@@ -25,7 +25,8 @@ class Deferred(Mapping[str, Any]):
     def _columns(self) -> Mapping[str, Any]:
         if self._made is None:
             with _ONE_AT_A_TIME:
-                self._made = self._made or _quietly(self._make, self._arguments)
+                if self._made is None:
+                    self._made = _quietly(self._make, self._arguments)
         return self._made
 
     def __getitem__(self, name: str) -> Any:

@@ -66,7 +66,7 @@ def refuse(*checks: tuple[Any, str, str]) -> list[Refusal]:
     found = []
     for where, cause, mend in checks:
         if somewhere(where):
-            found.append(Refusal(where.reshape(*where.shape[:1] or (1,), -1).any(axis=1), cause, mend))
+            found.append(Refusal(where.reshape(len(where) if where.ndim else 1, -1).any(axis=1), cause, mend))
     if found and len(found[0].where) == 1:
         raise DataError(found[0].cause, found[0].mend)
     return found

@@ -19,8 +19,8 @@ from modelspec.methods.shapes import Regression, aliased_note, less_offset, mode
 from modelspec.methods.standard_errors import StandardErrors, describe_errors, filling, robust_covariance
 from modelspec.numerics.covariance import Covariance, Meat, Sandwich, wald_statistic
 from modelspec.numerics.least_squares import Fit, Problem, Summarise, least_squares
-from modelspec.numerics.order import quantiles, sort_within
-from modelspec.numerics.scalars import column, single, somewhere, where
+from modelspec.numerics.order import quantiles_in_place, sort_within
+from modelspec.numerics.scalars import column, scalar, somewhere, where
 from modelspec.numerics.tails import f_p, wald
 from modelspec.results.blocks import Table
 from modelspec.values import frozen
@@ -77,14 +77,14 @@ def ols(
 ) -> Findings:
     """Least squares, weighted under weights=. A column that depends on earlier ones is not estimated."""
     fit, frame, refusals = data.fit, data.frame, check_fit(data)
-    rss, ess, n, rank = map(single, (fit.rss, fit.ess, data.n, fit.rank))
+    rss, ess, n, rank = map(scalar, (fit.rss, fit.ess, data.n, fit.rank))
     exact, df = rss <= fit.noise, n - rank
     variance = where(exact, 0, rss) / df
     covariance, notes = fit.bread.scaled(variance), _notes(data, exact)
     f = ess / (rank - frame.intercept) / variance
     if se:
         covariance, *tested = _sandwich(data, se, notes, refusals)
-        df, f = map(single, tested)
+        df, f = map(scalar, tested)
 
     errors = np.where(np.isnan(fit.coefficients) | column(exact), np.nan, covariance.se)
     columns = {"term": data.design.names, **wald(fit.coefficients, errors, column(df), ci, alternative)}
@@ -144,8 +144,8 @@ def _fit_table(summary: dict[str, Floats], intercept: bool, symbol: str) -> Tabl
 
 
 def check_fit(data: LinearFit) -> list[Refusal]:
-    constant = single(data.fit.sums.centred[:, -1, -1]) <= data.fit.noise
-    return check_size(data.frame, single(data.n), single(data.fit.rank), constant)
+    constant = scalar(data.fit.sums.centred[:, -1, -1]) <= data.fit.noise
+    return check_size(data.frame, scalar(data.n), scalar(data.fit.rank), constant)
 
 
 def check_size(frame: Frame, n: Floats, rank: Floats | int, constant: Mask | np.bool_) -> list[Refusal]:
@@ -239,7 +239,7 @@ def residual_quantiles(residuals: Floats, frame: Frame, noise: float = 0) -> Tab
 
 def _five_numbers(values: Floats, counts: Floats | None, noise: float) -> dict[str, float]:
     if counts is None:
-        found = quantiles(values, 0, 0.25, 0.5, 0.75, 1)
+        found = quantiles_in_place(values, 0, 0.25, 0.5, 0.75, 1)
     else:
         found = (
             sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts).quantile(np.arange(5) / 4)[0].tolist()

@@ -18,7 +18,7 @@ from modelspec.numerics.matrix import Matrix
 from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import rows_by_cell
 from modelspec.numerics.products import Products, products
-from modelspec.numerics.scalars import single
+from modelspec.numerics.scalars import scalar
 from modelspec.values import frozen
 
 _SMALL = 20_000  # numbers in a matrix whose QR and refinement cost little
@@ -71,7 +71,7 @@ class Fit:
     @cached_property
     def noise(self) -> Floats:
         """A sum of squares of y at or below this is rounding. Of one stratum, a scalar."""
-        squares, weight, mean = map(single, (self.sums.centred[:, -1, -1], self.sums.weight, self.sums.mean[:, -1]))
+        squares, weight, mean = map(scalar, (self.sums.centred[:, -1, -1], self.sums.weight, self.sums.mean[:, -1]))
         return NOISE**2 * (squares + weight * mean**2)  # type: ignore[no-any-return]
 
     def residuals(self, rows: Problem, stratum: int = 0) -> Floats:
@@ -91,18 +91,19 @@ def least_squares(
     which columns can be estimated need not be `polished`.
     """
     intercept, whole = problem.matrix.intercept, reduce or (lambda summarise: summarise(problem))
-    size = problem.matrix.rows * problem.matrix.width if reduce is None and problem.stratum is None else _SMALL
+    size = problem.matrix.rows * problem.matrix.width
+    small = size < _SMALL and reduce is None and problem.stratum is None
     sums: Products = whole(lambda b: products(b.matrix.beside(b.y), b.weights, b.stratum, b.strata))
     fit, inflation = _from_products(sums, intercept)
     if len(inflation) == 1 and not inflation[0] < 1e5 and problem.matrix.width > _WIDE:
         fit, inflation = _without_exact_aliases(sums, intercept, whole) or (fit, inflation)
-    unsafe = ~(inflation < (1e2 if size < _SMALL else 1e5))
-    rough = size < _TINY or (size < _SMALL and _cancels(fit))
-    for s in [0] if rough else (unsafe if hopeless is None else unsafe & ~hopeless).nonzero()[0].tolist():
+    unsafe = ~(inflation < (1e2 if small else 1e5))
+    again = unsafe if hopeless is None else unsafe & ~hopeless
+    for s in [0] if small and (size < _TINY or _cancels(fit)) else again.nonzero()[0].tolist():
         rows = whole if problem.stratum is None else partial(_within, whole, s)
         if unsafe[s]:
             inflation[s] = _from_qr(fit, s, rows, intercept)
-        if polished and (size < _SMALL or inflation[s] > 1e10):
+        if polished and (small or inflation[s] > 1e10):
             _refine(fit, s, rows, steps=1 if inflation[s] < 1e5 else 4)
     return fit
 

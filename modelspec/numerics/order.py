@@ -163,7 +163,7 @@ def median(values: Floats) -> float:
     return _between(scratch, middle)
 
 
-def quantiles(scratch: Floats, *shares: float) -> list[float]:
+def quantiles_in_place(scratch: Floats, *shares: float) -> list[float]:
     """`np.quantile` of a vector without gaps, in a fraction of its time. It reorders the vector."""
     places = [share * (len(scratch) - 1) for share in shares]
     _put_in_place(scratch, places)

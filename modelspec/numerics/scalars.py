@@ -18,13 +18,13 @@ def elementwise(formulas: F) -> F:
     def run(first: Any, *others: Any) -> dict[str, Any]:
         if first.size != 1 or not first.ndim:
             return formulas(first, *others)
-        found = formulas(first.flat[0], *map(single, others))
+        found = formulas(first.flat[0], *map(scalar, others))
         return dict(zip(found, np.array([*found.values()]).reshape(-1, *first.shape), strict=False))
 
     return cast("F", run)
 
 
-def single(values: Any) -> Any:
+def scalar(values: Any) -> Any:
     """The scalar that an array of one value holds. Anything else stays as it is."""
     return values.flat[0] if type(values) is np.ndarray and values.size == 1 else values
 

@@ -149,7 +149,10 @@ def _evenly(size: int, total: int) -> Ints:
 
 
 def _below(b: Floats, values: Floats) -> Ints:
-    """`b.searchsorted(values)`, but for the last bit: that marks the values, and a sort merges them with b quickly."""
+    """`b.searchsorted(values)`, except that what lies within one last bit of a value may be counted on either side.
+
+    That bit tells the values from b, so that one plain sort, which is quicker than the searches, can merge them.
+    """
     start, end = b.searchsorted(values[[0, -1]]).tolist()
     if len(values) < 500 or end - start > 3 * len(values):
         return b.searchsorted(values)
@@ -239,14 +242,16 @@ class _Band(NamedTuple):
     def _walk(self, ranks: Ints, least: float, step: float, reach: float) -> Floats | None:
         """Count the candidates under `least`, and look among the next. None if the guess was too far out."""
         a, b, low, high = self
-        for _ in range(4):
+        for _ in range(4):  # a guess that is too high steps back
             left = self._kept_from(low, _below(b, a + least))
             ahead = ranks - int(left.sum() - low.sum())
             if (first := int(ahead[0])) >= 0:
                 break
             least += 2 * step * first - step * sqrt(len(b))
-        most = least + step * (1.15 * int(ahead[-1]) + 100)
-        for _ in range(8 * (first >= 0)):
+        else:
+            return None
+        most = least + step * (1.15 * int(ahead[-1]) + 100)  # a little further than an even spread would need
+        for _ in range(8):  # and twice as far, if that was too short
             rows = (b.take(left, mode="clip") <= (to := a + most)).nonzero()[0]
             near = _Band(a.take(rows), b, start := left.take(rows), high.take(rows))
             right = near._advance(start + 1, to.take(rows))

@@ -356,7 +356,7 @@ def _unequal_spread(plan: Plan, residuals: Floats, fitted: Floats, variance: flo
     Spread that grows towards both ends does more harm still, and that test is blind to it.
     """
     n, squares, said = len(residuals), residuals * residuals, ""
-    if float(squares.dot(fitted)) ** 2 > 10.8 * spread * (float(squares.dot(squares)) - n * variance**2) > 0:
+    if squares.dot(fitted) ** 2 > 10.8 * spread * (squares.dot(squares) - n * variance * variance) > 0:
         low, high = map(sqrt, outer_thirds(squares, fitted))
         if max(low, high) > 1.5 * min(low, high) > 0:
             way = "grows" if high > low else "falls"

@@ -85,19 +85,25 @@ def _fan_z(distances: Floats, sizes: Floats) -> float:
     return (n * float(distances.dot(sizes)) - a * b) * sqrt(n) / sqrt(n * aa - a * a) / sqrt(n * bb - b * b)
 
 
-def outer_thirds(values: Floats, keys: Floats) -> tuple[float, float]:
-    """The means of the values in the lowest third of the keys, and in the highest. Tied keys go by row."""
-    third, order = len(keys) // 3, keys.argsort()
+def _order(keys: Floats) -> Ints:
+    """Tied keys go by row, so that every machine says the same."""
+    order = keys.argsort()  # much the quickest, where none are tied
     ascending = keys.take(order)
-    if ascending[third - 1] == ascending[third] or ascending[-third - 1] == ascending[-third]:
-        order = keys.argsort(kind="stable") if len(keys) < 1000 else sort_by_keys(keys)[0]
+    if not np.count_nonzero(ascending[1:] == ascending[:-1]):
+        return order
+    return keys.argsort(kind="stable") if len(keys) < 1000 else sort_by_keys(keys + 0.0)[0]
+
+
+def outer_thirds(values: Floats, keys: Floats) -> tuple[float, float]:
+    """The means of the values in the lowest third of the keys, and in the highest."""
+    third, order = len(keys) // 3, _order(keys)
     return total(values.take(order[:third])) / third, total(values.take(order[-third:])) / third
 
 
 def fifths(keys: Floats) -> Ints:
     """Each key's fifth of them all, from 0."""
     found = np.empty(len(keys), dtype=np.intp)
-    found[keys.argsort()] = np.arange(0, 5 * len(keys), 5) // len(keys)
+    found[_order(keys)] = np.arange(0, 5 * len(keys), 5) // len(keys)
     return found
 
 

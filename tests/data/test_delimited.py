@@ -297,3 +297,27 @@ def test_a_long_file_is_listed_by_its_first_rows_and_read_in_full_when_used(tmp_
     assert session.run("y ~ 1").n == 30
     with pytest.raises(modelspec.DataError, match="row 27"):
         session.run("y ~ x")
+
+
+LONG = "y,x,g\n" + "1.5,2,a\n2.5,3,b\n" * 150  # longer than the rows that settle the dialect
+
+
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        (LONG + '4, "5", "a"\n', [4, 5, "a"]),
+        (LONG + " , , \n", [2.5, 3, "b"]),
+        (LONG + "\nSource: a survey, ,\n", [2.5, 3, "b"]),
+        (LONG.replace("\n", ", \n"), [2.5, 3, "b"]),
+        (LONG.replace(",", "\t") + '4\t5\t"5\\" disk"\n', [4, 5, '5" disk']),
+        (LONG + '4,5,"a\r\nz"\n', [4, 5, "a\nz"]),
+    ],
+    ids=["space before quote", "row of spaces", "footnote", "column of spaces", "backslash", "line break"],
+)
+def test_what_first_appears_late_is_read_as_it_would_be_early(read, content, last):
+    assert [values[-1] for values in contents(read(content)).values()] == last
+
+
+def test_a_row_of_spaces_does_not_hide_a_total(read):
+    with pytest.raises(DataError, match="totals"):
+        read(LONG + "9,9,Total\n , , \n")["y"]

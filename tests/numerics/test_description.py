@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from modelspec.numerics.description import summarise
-from modelspec.numerics.order import quantiles, sort_within, trim
+from modelspec.numerics.order import quantiles_in_place, sort_within, trim
 from modelspec.numerics.sorted_description import commonest, median_deviation, sort_weighted
 
 TYPES = ["inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf"]
@@ -74,4 +74,4 @@ def test_whole_weights_give_the_quantiles_and_trimmed_mean_of_the_rows_written_o
 @pytest.mark.parametrize("rows", [1, 2, 7, 100, 20_000, 20_001, 30_002])  # the longer are partitioned
 def test_the_quantiles_of_a_vector(rows):
     values, shares = grouped(rows, 1)[0], [0, 0.25, 0.5, 0.9, 1]
-    assert quantiles(values.copy(), *shares) == pytest.approx(np.quantile(values, shares), rel=1e-14)
+    assert quantiles_in_place(values.copy(), *shares) == pytest.approx(np.quantile(values, shares), rel=1e-14)

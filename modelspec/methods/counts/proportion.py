@@ -21,7 +21,7 @@ from modelspec.methods.subjects import complete
 from modelspec.numerics import proportions
 from modelspec.numerics.exact_counts import binomial_p
 from modelspec.numerics.proportions import by_distinct_table
-from modelspec.numerics.scalars import single
+from modelspec.numerics.scalars import scalar
 from modelspec.numerics.tails import Side, bounds, critical, t_p, tail
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, Number
@@ -65,8 +65,8 @@ def proportion(
     alternative: Alternative = "two_sided",
 ) -> Findings:
     """Tests one proportion, by default with the score test and Wilson's interval. The effect size is Cohen's h."""
-    k = single(sample.events)
-    n = k + single(sample.counts[..., 0])
+    k = scalar(sample.events)
+    n = k + scalar(sample.counts[..., 0])
     column = population_column(sample.frame)
     if test == "exact" and (population is not None or column is not None):
         raise SpecError("`population=` does not apply to test=exact.", "Remove one of them.")

@@ -19,7 +19,7 @@ from modelspec.methods.shapes import GroupMoments, labels, too_few
 from modelspec.methods.subjects import differences
 from modelspec.numerics.moments import Moments, two_passes
 from modelspec.numerics.noncentrality import t_noncentralities
-from modelspec.numerics.scalars import beside, single, somewhere, where
+from modelspec.numerics.scalars import beside, scalar, somewhere, where
 from modelspec.numerics.tails import critical, satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 from modelspec.syntax.nodes import Node, items
@@ -268,7 +268,7 @@ def cohens_d(d: Floats, n: Floats, df: Floats, ci: float) -> Table:
     """d and Hedges' g, with the exact correction, and their intervals from the noncentral t of d sqrt(n)."""
 
     def columns() -> dict[str, Any]:
-        size, root, freedom = single(d), single(n) ** 0.5, single(df)
+        size, root, freedom = scalar(d), scalar(n) ** 0.5, scalar(df)
         lower, upper = t_noncentralities(size * root, freedom, ci)
         correction = where(freedom > 1, special.poch((freedom - 1) / 2, 0.5) / (freedom / 2) ** 0.5, np.nan)
         sizes = {"estimate": size, "lower": lower / root, "upper": upper / root}

@@ -19,7 +19,7 @@ from modelspec.numerics import location, order
 from modelspec.numerics.noncentrality import t_noncentralities
 from modelspec.numerics.order import Trimmed
 from modelspec.numerics.resampling import Statistic
-from modelspec.numerics.scalars import single
+from modelspec.numerics.scalars import scalar
 from modelspec.numerics.tails import satterthwaite, wald
 from modelspec.results.blocks import Hypothesis, Table
 
@@ -137,8 +137,8 @@ def _robust_d(trimmed: Trimmed, difference: np.ndarray, trim: float, ci: float) 
 
     def columns() -> dict[str, Any]:
         each = np.array([trimmed.winsorized.squares, trimmed.winsorized.n - 1, trimmed.kept - 1, 1 / trimmed.kept])
-        squares, whole_df, df, spread = map(single, np.add.reduce(each, 2, keepdims=True))
-        sd, se, gap = _normal_sd(squares, whole_df, trim), (squares / df * spread) ** 0.5, single(difference)
+        squares, whole_df, df, spread = map(scalar, np.add.reduce(each, 2, keepdims=True))
+        sd, se, gap = _normal_sd(squares, whole_df, trim), (squares / df * spread) ** 0.5, scalar(difference)
         lower, upper = t_noncentralities(gap / se, df, ci)
         return {"term": ["robust d"], "estimate": gap / sd, "lower": lower * se / sd, "upper": upper * se / sd}
 

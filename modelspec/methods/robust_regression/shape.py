@@ -24,7 +24,7 @@ from modelspec.numerics.matrix import of_array
 from modelspec.numerics.moments import NOISE, is_constant
 from modelspec.numerics.order import median
 from modelspec.numerics.robust_fits.points import Points, collapse, inverse, standardize
-from modelspec.numerics.scalars import single
+from modelspec.numerics.scalars import scalar
 from modelspec.numerics.tails import Side, wald
 from modelspec.results.blocks import Table
 from modelspec.syntax.nodes import Node
@@ -69,7 +69,7 @@ class RobustRegression(Regression):
     def of(cls, frame: Frame) -> Self:
         design = model_design(frame)
         rank = np.count_nonzero(estimable := independent_columns(design.matrix))
-        check_size(frame, single(frame.cases()), int(rank), np.bool_(is_constant(less_offset(frame))))
+        check_size(frame, scalar(frame.cases()), int(rank), np.bool_(is_constant(less_offset(frame))))
         return cls(frame, design, estimable, int(rank))
 
     @property

@@ -8,7 +8,7 @@ from scipy import special
 
 from modelspec.arrays import Floats
 from modelspec.numerics.moments import two_passes
-from modelspec.numerics.order import quantiles
+from modelspec.numerics.order import quantiles_in_place
 from modelspec.numerics.robust_fits.criteria import Criterion
 from modelspec.numerics.robust_fits.points import Points, numbered, reach
 from modelspec.values import frozen
@@ -125,7 +125,7 @@ def kernel_density(residuals: Floats, counts: Floats | None, tau: float, rank: i
     """
     cases = np.repeat(residuals, counts.astype(np.intp)) if counts is not None else residuals.copy()
     (height, band), n, squares = _bandwidth(tau), len(cases), two_passes(cases)[3]
-    low, high = quantiles(cases, 0.25, 0.75)
+    low, high = quantiles_in_place(cases, 0.25, 0.75)
     spread = min(np.float64(squares / max(n - 1, 1)) ** 0.5, (high - low) / 1.34 or np.inf)
     width = 0.45 * band / n ** (1 / 3) / height * spread
     # The fit itself puts a row at zero for each coefficient, which says nothing of the density there.
