@@ -47,8 +47,9 @@ def _from_table(x: Ranks, y: Ranks, counts: Floats | None) -> tuple[Floats, Floa
     """The discordant pairs and those tied in both, where values are so few that they can be tabulated."""
     shape = len(x.sizes), len(y.sizes)
     table = np.bincount(x.codes * shape[1] + y.codes, counts, shape[0] * shape[1]).reshape(shape)
-    above_and_right = table[:-1, :0:-1].cumsum(axis=1).cumsum(axis=0)[:, ::-1]
-    discordant = np.einsum("ij,ij->", table[1:, :-1], above_and_right)
+    above_and_right = table[:-1, :0:-1].cumsum(axis=1)
+    above_and_right.cumsum(axis=0, out=above_and_right)
+    discordant = np.einsum("ij,ij->", table[1:, :-1], above_and_right[:, ::-1])
     return np.array([discordant], dtype=float), (np.vdot(table, table) - x.n) / 2
 
 

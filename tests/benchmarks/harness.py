@@ -80,6 +80,8 @@ def roughened(race):
 
 def skewed(race):
     """The race with each column of measurements made lognormal, so that notes on outliers and spread are worked out."""
+    if "family=" in race.ours:  # statsmodels' fits diverge on such predictors
+        return race
     data = race.data.copy()
     for name, column in race.data.items():
         if column.dtype.kind == "f" and column.nunique() > 20:
