@@ -4,14 +4,9 @@ from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from threading import RLock
 from typing import Any
 
-import numpy as np
+from modelspec.numerics.workers import quietly
 
 _ONE_AT_A_TIME = RLock()  # some reorder their arguments in place
-
-
-@np.errstate(all="ignore")  # as when the method itself ran
-def _quietly(make: Callable[..., Mapping[str, Any]], arguments: tuple[Any, ...]) -> Mapping[str, Any]:
-    return make(*arguments)
 
 
 class Deferred(Mapping[str, Any]):
@@ -26,7 +21,7 @@ class Deferred(Mapping[str, Any]):
         if self._made is None:
             with _ONE_AT_A_TIME:
                 if self._made is None:
-                    self._made = _quietly(self._make, self._arguments)
+                    self._made = quietly(self._make, *self._arguments)
         return self._made
 
     def __getitem__(self, name: str) -> Any:

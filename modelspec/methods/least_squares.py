@@ -238,10 +238,10 @@ def residual_quantiles(residuals: Floats, frame: Frame, noise: float = 0) -> Tab
 
 
 def _five_numbers(values: Floats, counts: Floats | None, noise: float) -> dict[str, float]:
+    shares = (0, 0.25, 0.5, 0.75, 1)
     if counts is None:
-        found = quantiles_in_place(values, 0, 0.25, 0.5, 0.75, 1)
+        found = quantiles_in_place(values, *shares)
     else:
-        found = (
-            sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts).quantile(np.arange(5) / 4)[0].tolist()
-        )
+        ranked = sort_within(values, np.zeros(len(values), np.intp), (1, 1), counts)
+        found = ranked.quantile(np.array(shares))[0].tolist()
     return {name: 0.0 if abs(value) <= noise else value for name, value in zip(_FIVE, found, strict=True)}

@@ -235,19 +235,17 @@ def _from_qr(fit: Fit, s: int, reduce: Reduce, intercept: bool) -> float:
 
 
 def _refine(fit: Fit, s: int, reduce: Reduce, steps: int) -> None:
-    b, root, centre = fit.coefficients[s], fit.bread.root[s], fit.bread.centre[s]
+    b, bread = fit.coefficients[s], fit.bread[s]
     for _ in range(steps):
-        found = reduce(partial(_gradient, b=b.tolist()))
-        effects = (found[:-1] - found[0] * centre).dot(root)
-        step = root.dot(effects)
-        step[0] -= centre.dot(step)
-        b += step
+        found = reduce(partial(_gradient, b=np.where(np.isnan(b), 0, b)))
+        effects = bread.project(found[None, :-1])[0]
+        b += bread.factor.dot(effects)
         fit.rss[s] = max(found[-1] - effects.dot(effects), 0)
 
 
-def _gradient(batch: Problem, b: list[float]) -> Floats:
+def _gradient(batch: Problem, b: Floats) -> Floats:
     """X' W r and, last, r' W r."""
-    matrix, signed = batch.matrix.beside(batch.y), np.array([*[-each if each == each else 0.0 for each in b], 1.0])
+    matrix, signed = batch.matrix.beside(batch.y), np.array([*-b, 1.0])
     leading: Any = 0
     rest: Any = 0
     for rows in matrix.blocks():

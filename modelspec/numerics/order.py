@@ -158,33 +158,24 @@ def _without_ends(winsorized_mean: Any, n: Any, cut: Any, low: Any, high: Any) -
 
 
 def median(values: Floats) -> float:
-    scratch, middle = values.copy(), (len(values) - 1) / 2
-    _put_in_place(scratch, [middle])
-    return _between(scratch, middle)
+    return quantiles_in_place(values.copy(), 0.5)[0]
 
 
 def quantiles_in_place(scratch: Floats, *shares: float) -> list[float]:
     """`np.quantile` of a vector without gaps, in a fraction of its time. It reorders the vector."""
-    places = [share * (len(scratch) - 1) for share in shares]
-    _put_in_place(scratch, places)
-    return [_between(scratch, place) for place in places]
-
-
-def _between(ascending: Floats, place: float) -> float:
-    below = ascending.item(floor(place))
-    return below + place % 1 * (ascending.item(ceil(place)) - below)
-
-
-def _put_in_place(values: Floats, places: list[float]) -> None:
-    """As if sorted, on either side of these places."""
-    if len(values) < 20_000:
-        values.sort()
+    last, found = len(scratch) - 1, []
+    if len(scratch) < 20_000:
+        scratch.sort()
     else:
-        _partition(values, [rank for place in places for rank in (floor(place), ceil(place))])
+        _partition(scratch, [rounded(share * last) for share in shares for rounded in (floor, ceil)])
+    for share in shares:
+        below, above = scratch.item(floor(place := share * last)), scratch.item(ceil(place))
+        found.append(below + place % 1 * (above - below))
+    return found
 
 
 def _partition(values: Floats, ranks: list[int]) -> None:
-    """NumPy's is fast only for one rank at a time."""
+    """Put the values of these ranks in their places. NumPy's partition is fast only for one rank at a time."""
     if not ranks:
         return
     rank = min(ranks, key=lambda each: abs(2 * each - len(values)))

@@ -103,6 +103,13 @@ def _sort(values: Floats) -> tuple[Ints, Floats]:
     return order, values.take(order)
 
 
+def stable_order(values: Floats) -> Ints:
+    """The order that sorts the values, tied ones by their places."""
+    if len(values) < 1000:
+        return values.argsort(kind="stable")
+    return sort_by_keys(values + 0.0)[0]  # -0.0 would come before 0.0
+
+
 def sort_by_keys(values: Floats) -> tuple[Ints, Floats]:
     """As `_sort`, and stable. A plain sort is much faster than argsort, so a value's place rides in its last bits."""
     bits, places = np.ascontiguousarray(values, dtype=float).view(np.int64), (1 << len(values).bit_length()) - 1

@@ -16,7 +16,7 @@ def elementwise(formulas: F) -> F:
 
     @wraps(formulas)
     def run(first: Any, *others: Any) -> dict[str, Any]:
-        if first.size != 1 or not first.ndim:
+        if first.size != 1:
             return formulas(first, *others)
         found = formulas(first.flat[0], *map(scalar, others))
         return dict(zip(found, np.array([*found.values()]).reshape(-1, *first.shape), strict=False))

@@ -108,8 +108,7 @@ def walsh_averages_at(values: Floats, ranks: Ints) -> Floats:
 
 def _tallied(ascending: Floats) -> tuple[Floats, Ints] | None:
     """The distinct values and their counts, if they have few pairs, as means of ratings do."""
-    new = ascending[1:] != ascending[:-1]
-    if len(ascending) < _LONG or np.count_nonzero(new) ** 2 > 10 * len(ascending):
+    if len(ascending) < _LONG or np.count_nonzero(new := ascending[1:] != ascending[:-1]) ** 2 > 10 * len(ascending):
         return None
     ends = np.append(new.nonzero()[0], len(new))
     return ascending[ends], np.diff(ends, prepend=-1)

@@ -35,10 +35,10 @@ def spread(work: Callable[[T], R], items: Iterable[T], threads: bool = False) ->
         yield from map(work, items)
 
 
-def quietly(work: Callable[[T], R], item: T) -> R:
-    """Another thread does not inherit NumPy's error state."""
-    with np.errstate(all="ignore"):
-        return work(item)
+@np.errstate(all="ignore")
+def quietly(work: Callable[..., R], *arguments: Any) -> R:
+    """Work in another thread, or at a later time, does not inherit NumPy's error state."""
+    return work(*arguments)
 
 
 def _in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:

@@ -62,8 +62,7 @@ def _association(formula: Formula, frame: Frame) -> Layout:
         raise SpecError("Without a response, a spec is a sum of two or more variables.", mend, formula.span)
     if len(frame.predictors) > 2:
         return Layout.MATRIX
-    first, second = frame.predictors
-    return _PAIRS.get(first.kind if first.kind is second.kind else first.kind | second.kind, Layout.NOMINAL_PAIR)
+    return _PAIRS.get(frame.predictors[0].kind | frame.predictors[1].kind, Layout.NOMINAL_PAIR)
 
 
 def _repeated(frame: Frame) -> Layout:

@@ -8,7 +8,7 @@ from modelspec.arrays import Floats, Ints, Mask
 from modelspec.numerics.location import MAD_TO_SD
 from modelspec.numerics.moments import NOISE, total
 from modelspec.numerics.order import median, sort_within
-from modelspec.numerics.ranks import rank, sort_by_keys
+from modelspec.numerics.ranks import rank, stable_order
 
 
 def shape(deviations: Floats, squares: Floats) -> tuple[float, float, bool]:
@@ -89,9 +89,7 @@ def _order(keys: Floats) -> Ints:
     """Tied keys go by row, so that every machine says the same."""
     order = keys.argsort()  # much the quickest, where none are tied
     ascending = keys.take(order)
-    if not np.count_nonzero(ascending[1:] == ascending[:-1]):
-        return order
-    return keys.argsort(kind="stable") if len(keys) < 1000 else sort_by_keys(keys + 0.0)[0]
+    return stable_order(keys) if np.count_nonzero(ascending[1:] == ascending[:-1]) else order
 
 
 def outer_thirds(values: Floats, keys: Floats) -> tuple[float, float]:

@@ -15,7 +15,6 @@ from modelspec.design.frame import Frame, Kind, Variable
 from modelspec.errors import SpecError, listing
 from modelspec.methods.association.inference import Columns
 from modelspec.methods.declare import Layout, Shape
-from modelspec.methods.deferred import Deferred
 from modelspec.methods.findings import Findings, Note, refuse
 from modelspec.numerics.multiplicity import adjust
 from modelspec.numerics.ranks import Ranks, rank
@@ -148,7 +147,7 @@ def report(
         facts["Given"] = ", ".join(each.label for each in given)
         flat += " once the given variables are taken out"
     notes = [*notes, Note(np.abs(r) == 1, "A coefficient of 1 or -1 has no interval.")]
-    across = Deferred(lambda: {"term": terms, "estimate": np.arctanh(r), "se": found["z_se"], "n": n})
+    across = {"term": terms, "estimate": np.arctanh(r), "se": found["z_se"], "n": n}
 
     if len(terms) == 1:
         refusals = refuse(

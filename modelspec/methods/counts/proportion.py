@@ -65,8 +65,7 @@ def proportion(
     alternative: Alternative = "two_sided",
 ) -> Findings:
     """Tests one proportion, by default with the score test and Wilson's interval. The effect size is Cohen's h."""
-    k = scalar(sample.events)
-    n = k + scalar(sample.counts[..., 0])
+    k, n = scalar(sample.events), scalar(sample.sizes)
     column = population_column(sample.frame)
     if test == "exact" and (population is not None or column is not None):
         raise SpecError("`population=` does not apply to test=exact.", "Remove one of them.")

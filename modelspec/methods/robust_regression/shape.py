@@ -109,11 +109,7 @@ class RobustRegression(Regression):
 
     def covariance(self, root: Floats) -> Covariance:
         """From a square root of the covariance of the estimable coefficients."""
-        full = known = np.where(np.isnan(root), 0, root)
-        if self.aliased:
-            full = np.zeros((len(self.estimable), root.shape[1]))
-            full[self.estimable] = known
-        return Covariance(full, np.zeros(len(self.estimable)))
+        return Covariance(np.where(np.isnan(full := self.padded(root.T).T), 0, full), np.zeros(len(self.estimable)))
 
     def counts(self, rows: Ints) -> Floats:
         """How often each resample holds each distinct row."""

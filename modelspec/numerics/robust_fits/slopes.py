@@ -12,7 +12,7 @@ import numpy as np
 from modelspec.arrays import Floats, Ints
 from modelspec.numerics.inversions import inversions
 from modelspec.numerics.moments import NOISE
-from modelspec.numerics.ranks import sort_by_keys
+from modelspec.numerics.ranks import stable_order
 
 _FEW = 400  # points whose slopes are all listed
 
@@ -27,10 +27,6 @@ class _Probe(NamedTuple):
 def _pairs(n: int) -> tuple[Ints, Ints]:
     """How often each point is the first of a pair, and the second of each pair."""
     return np.arange(n)[::-1], np.triu_indices(n, 1)[1]
-
-
-def _stable_order(values: Floats) -> Ints:
-    return sort_by_keys(values + 0.0)[0]  # -0.0 would come before 0.0
 
 
 def merge_ties(values: Floats) -> Floats:
@@ -58,9 +54,9 @@ class Slopes:
             self._listed.append((0, slopes))
             self.size = len(slopes)
             return
-        order = _stable_order(x)
+        order = stable_order(x)
         if (np.diff(x[order]) == 0).any():
-            order = (by_y := _stable_order(y))[_stable_order(x[by_y])]
+            order = (by_y := stable_order(y))[stable_order(x[by_y])]
         self._x, self._y, n = x[order], y[order], len(x)
         self._centred = self._x - self._x[n // 2], self._y - _quartiles(self._y)[0]
         self._unit = _spread(self._y) / _spread(self._x)
@@ -131,7 +127,7 @@ class Slopes:
         return near[0].slope + (aim - near[0].below) * (other.slope - near[0].slope) / (other.below - near[0].below)
 
     def _probe(self, slope: float) -> _Probe:
-        order = _stable_order(self._centred[1] - slope * self._centred[0] if slope else self._y).astype(np.int32)
+        order = stable_order(self._centred[1] - slope * self._centred[0] if slope else self._y).astype(np.int32)
         self._probes.append(probe := _Probe(slope, int(inversions(order)), order))
         return probe
 
